@@ -13,7 +13,7 @@ from spacy.language import Language
 
 import phenokit as pk
 from benchmarks.peers import medspacy_pipeline
-from phenokit.schema import FLAGS
+from phenokit.core.schema import FLAGS
 
 NEW_SNIPPETS = sorted(Path(__file__).parent.glob("assertion_snippets*.jsonl"))
 # What a dictionary would list to tell the senses of an abbreviation apart. medspaCy has no place for it.

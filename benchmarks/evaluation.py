@@ -16,10 +16,10 @@ from scipy.special import expit, logit
 from sklearn import metrics as sk
 
 import phenokit as pk
-from phenokit import evaluation, export, report
+from phenokit import evaluation, report
+from phenokit.core.schema import FLAGS
 from phenokit.evaluation.metrics import METRICS, limits, measure
 from phenokit.evaluation.sample import Sample
-from phenokit.schema import FLAGS
 from phenokit.study.results import write_probabilities
 
 # Prevalence, the distance between cases' and controls' mean scores, and what is wrong with the probabilities.
@@ -196,7 +196,7 @@ def _hospital(patients, phenotypes):
     features = pk.FeatureTable(sparse.hstack([counts, np.full((patients, 2), 5)]), ids, columns)
     defined = [pk.Phenotype(str(k), icd=columns[k], nlp="C1" if k < 6 else ()) for k in range(phenotypes)]
     scores = pd.DataFrame(generator.random((phenotypes, patients)).T ** 12, ids, [p.name for p in defined], copy=False)
-    return scores, evaluation.Evidence(features, defined, codes=codes, mentions=mentions, notes=notes), mentions, notes
+    return scores, pk.Evidence(features, defined, codes=codes, mentions=mentions, notes=notes), mentions, notes
 
 
 def _timings(patients, phenotypes, out):
@@ -211,7 +211,7 @@ def _timings(patients, phenotypes, out):
 
     charts = evaluation.sample_charts(scores, phenotypes=scores.columns[:6])
     labels = charts.assign(label=np.random.default_rng(0).random(len(charts)) < charts["probability"])
-    timed("Review sheet, 600 charts", report.write_review, out / "review.xlsx", charts, evidence, model)
+    timed("Review sheet, 600 charts", pk.write_review, out / "review.xlsx", charts, evidence, model)
     timed("Evaluate 6 phenotypes", evaluation.evaluate, scores, labels)
     timed("The same with ssROC", evaluation.evaluate, scores, labels, ssroc=True)
     many = scores.iloc[:20_000, :6] > np.random.default_rng(1).random((min(patients, 20_000), 6))
@@ -222,11 +222,11 @@ def _timings(patients, phenotypes, out):
     timed("Explain one patient", lambda: report.explain(scores.index[0], "0", scores, evidence, model).to_html())
     write_probabilities(scores, out / "probabilities.csv")
     timed("Read probabilities.csv", evaluation.as_probabilities, out / "probabilities.csv")
-    timed("Phecode rule", evaluation.phecode_rule, evidence)
-    cohort = timed("Cohort with first dates", evaluation.build_cohort, scores, evidence)
-    timed("Save it as Parquet", export.write_cohort, cohort, out / "cohort.parquet")
-    timed("REGENIE file", export.export_gwas, cohort, out / "pheno.tsv", tool="regenie")
-    timed("NOTE_NLP with snippets", export.export_note_nlp, mentions, out / "note_nlp.csv", notes=notes)
+    timed("Phecode rule", pk.phecode_rule, evidence)
+    cohort = timed("Cohort with first dates", pk.build_cohort, scores, evidence)
+    timed("Save it as Parquet", pk.write_cohort, cohort, out / "cohort.parquet")
+    timed("REGENIE file", pk.export_gwas, cohort, out / "pheno.tsv", tool="regenie")
+    timed("NOTE_NLP with snippets", pk.export_note_nlp, mentions, out / "note_nlp.csv", notes=notes)
     return seconds
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from phenokit.table import FeatureTable
+from phenokit.features.table import FeatureTable
 
 
 def load(folder, name):

@@ -16,7 +16,7 @@ import tomotopy
 from sklearn.metrics import roc_auc_score
 
 import phenokit as pk
-from phenokit.models import gibbs, threads
+from phenokit.models._numerics import gibbs, threads
 from phenokit.simulate import cohorts
 from phenokit.simulate.surelda import simulate_paper, simulate_phenome
 

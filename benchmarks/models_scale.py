@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import phenokit as pk
-from phenokit.jit import cores
+from phenokit.core.jit import cores
 from phenokit.simulate.surelda import simulate_paper, simulate_phenome
 
 SIZES = {"paper": simulate_paper, "phenome": simulate_phenome}

@@ -20,8 +20,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from phenokit.records import as_records
-from phenokit.sources import read_codes, read_notes
+from phenokit.io import as_records
+from phenokit.io.reading import read_codes, read_notes
 
 
 def write_codes(folder, rows):

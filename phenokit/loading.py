@@ -3,9 +3,8 @@
 from importlib import import_module
 from typing import Any
 
-import phenokit
+from phenokit.core.output import StrPath
 from phenokit.models.storage import Stored, read_model
-from phenokit.output import StrPath
 
 # Where models live that are not names of the top-level package. A file never says what to import.
 _OTHER_HOMES = ("phenokit.models.comparators", "phenokit.atopic_dermatitis")
@@ -31,7 +30,8 @@ def load_model(path: StrPath) -> Any:
 
 
 def _find_class(name: str) -> type[Stored] | None:
-    if name in phenokit.__all__:
+    phenokit = import_module("phenokit")
+    if name in dir(phenokit):
         getattr(phenokit, name)
     for home in _OTHER_HOMES:
         if name not in Stored._classes:

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from phenokit.atopic_dermatitis.coded import code_counts
 from phenokit.atopic_dermatitis.mentions import mention_batches
 from phenokit.atopic_dermatitis.selection import Selection, Test, of_patients, passing
+from phenokit.core.errors import InputError, listing
 from phenokit.dictionary import Dictionary
-from phenokit.errors import InputError, listing
-from phenokit.features import build_features
-from phenokit.records import as_records
-from phenokit.table import FeatureTable
+from phenokit.features.build import build_features
+from phenokit.features.table import FeatureTable
+from phenokit.io import as_records
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ import pandas as pd
 from phenokit.atopic_dermatitis import coded, narrative
 from phenokit.atopic_dermatitis.charts import Charts
 from phenokit.atopic_dermatitis.recipe import PHENOTYPE, Recipe
-from phenokit.errors import InputError, PhenokitWarning, listing
-from phenokit.models.forest import Forest
+from phenokit.core.errors import InputError, PhenokitWarning, listing
+from phenokit.io import read_labels
+from phenokit.models._numerics.forest import Forest
 from phenokit.models.lasso import Lasso
 from phenokit.models.storage import Stored
-from phenokit.records import read_labels
 
 METHODS = ("lasso", "adaptive lasso", "random forest")
 SOURCES = {"code+NLP": ("codes", "notes", "patients"), "code-only": ("codes", "patients"), "NLP-only": ("notes",)}

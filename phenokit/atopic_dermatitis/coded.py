@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from phenokit.dictionary import Dictionary, match_columns
-from phenokit.table import FeatureTable
+from phenokit.features.table import FeatureTable
 
 _DIAGNOSES = {
     "AD": "atopic_dermatitis",

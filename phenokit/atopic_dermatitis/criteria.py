@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from phenokit.errors import InputError, listing
-from phenokit.records import read_labels, read_table
-from phenokit.records.small import ANSWERS
+from phenokit.core.errors import InputError, listing
+from phenokit.io import read_labels, read_table
+from phenokit.io.tables.small import ANSWERS
 
 MAJOR = ("pruritus", "typical_distribution", "chronic_course", "atopy_history")
 MINOR = (

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from phenokit.atopic_dermatitis.selection import has_word
 from phenokit.dictionary import Dictionary
 
-ECZEMA = ("atopic_dermatitis", "ad_childhood_eczema", "ad_flexural_dermatitis")
-ATOPY = ("ad_atopy", "asthma", "ad_hay_fever")
+ECZEMA: tuple[str, ...] = ("atopic_dermatitis", "ad_childhood_eczema", "ad_flexural_dermatitis")
+ATOPY: tuple[str, ...] = ("ad_atopy", "asthma", "ad_hay_fever")
 # What a site, a course or an age of onset can turn into a criterion.
 DERMATITIS = (
     *ECZEMA,

@@ -9,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from phenokit import mention_folder, schema
-from phenokit.errors import InputError, listing
+from phenokit.core import schema
+from phenokit.core.errors import InputError, listing
+from phenokit.io import mentions as mention_folder
 
 _NAMES = (
     *("patient_id", "note_id", "date", "start", "end", "text", "concept", *schema.FLAGS),

@@ -18,9 +18,9 @@ from phenokit.atopic_dermatitis.criteria import POSITIVE, gold_classes
 from phenokit.atopic_dermatitis.recipe import Recipe
 from phenokit.atopic_dermatitis.selection import as_date, between
 from phenokit.atopic_dermatitis.support import Support, criteria_support
-from phenokit.errors import InputError, listing
-from phenokit.export.spreadsheet import write_table
-from phenokit.output import StrPath, atomic_folder, check_output
+from phenokit.core.errors import InputError, listing
+from phenokit.core.output import StrPath, atomic_folder, check_output
+from phenokit.io.tables.writing import write_table
 
 ENTRY = ("atopic_dermatitis", "ad_contact_dermatitis_eczema")
 _DEAL = ("train", "validation", "train", "test", "train")

@@ -13,10 +13,11 @@ from phenokit.atopic_dermatitis.coded import coded_features, demographic_feature
 from phenokit.atopic_dermatitis.narrative import counted_mentions, narrative_features
 from phenokit.atopic_dermatitis.selection import LEFT_OUT, as_date, has_word, of_types
 from phenokit.atopic_dermatitis.support import Support, criteria_support
+from phenokit.core.errors import InputError
 from phenokit.dictionary import Dictionary
-from phenokit.errors import InputError
+from phenokit.jobs import annotate
 from phenokit.models.storage import Stored
-from phenokit.notes import Annotator, jobs
+from phenokit.notes.annotator import Annotator
 
 PHENOTYPE = "atopic_dermatitis"
 
@@ -121,7 +122,7 @@ class Recipe(Stored):
         return gather(
             tables,
             self.terms,
-            annotate=lambda notes: jobs.annotate(self._annotator, notes),
+            annotate=lambda notes: annotate(self._annotator, notes),
             spelling=self.spelling,
             entry=self.entry,
             note_test=note_test,

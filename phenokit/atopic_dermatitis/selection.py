@@ -8,9 +8,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phenokit.errors import InputError
-from phenokit.records import Part, Records, Seen
-from phenokit.records.cells import each_distinct
+from phenokit.core.errors import InputError
+from phenokit.io import Part, Records, Seen
+from phenokit.io.clean.cells import each_distinct
 
 Test = Callable[[pa.RecordBatch], pa.Array]
 

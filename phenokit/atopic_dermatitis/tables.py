@@ -8,8 +8,8 @@ from phenokit.atopic_dermatitis.classifier import AtopicClassifier
 from phenokit.atopic_dermatitis.coded import code_counts, demographic_features
 from phenokit.atopic_dermatitis.recipe import Recipe
 from phenokit.evaluation import accuracy
+from phenokit.models._numerics.lasso_path import lasso_path
 from phenokit.models.lasso import Lasso
-from phenokit.models.lasso_path import lasso_path
 
 _METRICS = ["ppv", "sensitivity", "f_measure", "specificity", "auc"]
 _REFITS = 200

@@ -8,9 +8,9 @@ from importlib import import_module
 
 import typer
 
-from phenokit import __version__
-from phenokit.errors import PhenokitError
-from phenokit.output import sparing_inputs
+from phenokit.core.errors import PhenokitError
+from phenokit.core.output import sparing_inputs
+from phenokit.core.version import __version__
 
 # Typer's own tracebacks can show local variables, which may hold note text.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

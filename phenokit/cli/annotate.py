@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from phenokit.cli.inputs import Inputs, with_input_options
-from phenokit.errors import PhenokitWarning
+from phenokit.core.errors import PhenokitWarning
 
 app = typer.Typer()
 

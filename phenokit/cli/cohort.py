@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from phenokit.cli import results
-from phenokit.errors import InputError, listing
-from phenokit.output import atomic_file
+from phenokit.core.errors import InputError, listing
+from phenokit.core.output import atomic_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,8 +42,8 @@ def cohort(
     out: Annotated[Path | None, typer.Option(help="A .csv or .parquet file. [default: in the study's output]")] = None,
 ) -> None:
     """Call each patient a case, a control or excluded, with the reason and the first date of evidence."""
-    from phenokit import evaluation
-    from phenokit.export import write_cohort
+    from phenokit import cohort as cohorts
+    from phenokit import evaluation, write_cohort
 
     targeted = target_ppv is not None or target_specificity is not None
     if targeted + bool(threshold) + phecode_rule > 1 or (phecode_rule and control_below is not None):
@@ -54,12 +54,12 @@ def cohort(
         raise InputError("--min-days goes with --phecode-rule. For a control's record, give --min-visits.")
     results.check_result(out, ".csv", ".parquet")
     study = results.open_study(source, required=True)
-    evidence = evaluation.Evidence.of(study)
+    evidence = cohorts.Evidence.of(study)
     usual_visits = 0 if phecode_rule else 2
     rule: dict[str, Any] = {"min_visits": usual_visits if min_visits is None else min_visits, "min_years": min_years}
     if phecode_rule:
         rule["min_days"] = 2 if min_days is None else min_days
-        table = evaluation.phecode_rule(evidence, phenotype, **rule)
+        table = cohorts.phecode_rule(evidence, phenotype, **rule)
     else:
         probabilities = results.probabilities_of(study, phenotype)
         cuts = results.parse_thresholds(threshold, probabilities.columns)
@@ -74,7 +74,7 @@ def cohort(
                     "target, or pick the other phenotypes with --phenotype."
                 )
         rule |= {"control_below": control_below, "threshold": cuts}
-        table = evaluation.build_cohort(probabilities, evidence, **rule)
+        table = cohorts.build_cohort(probabilities, evidence, **rule)
     name = "cohort_phecode_rule" if phecode_rule else "cohort"
     out = out or study.out / f"{name}.{'csv' if len(table) <= _MOST_CSV_ROWS else 'parquet'}"
     record = {"run": study.fingerprint, "target_ppv": target_ppv, "target_specificity": target_specificity} | rule
@@ -100,7 +100,7 @@ def _settings_of(cohort: Path) -> Path:
 
 
 def _show_counts(table: "pd.DataFrame") -> None:
-    from phenokit.evaluation.cohort import REASONS, STATUSES
+    from phenokit.cohort.status import REASONS, STATUSES
 
     names = table["phenotype"].cat.categories
     shown = table.head(len(table) // len(names) * _MOST_SHOWN)

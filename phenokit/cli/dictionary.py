@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from phenokit.cli.inputs import Inputs, with_input_options
-from phenokit.errors import InputError, listing
+from phenokit.core.errors import InputError, listing
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -210,7 +210,7 @@ def _size(dictionary: "Dictionary") -> str:
 
 def _write(table: "pd.DataFrame", out: Path | None) -> None:
     if out:
-        from phenokit.export.spreadsheet import write_table
+        from phenokit.io.tables.writing import write_table
 
         write_table(table, out)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from phenokit.cli.results import check_result, open_study, probabilities_of
-from phenokit.errors import InputError, listing
+from phenokit.core.errors import InputError, listing
 
 app = typer.Typer()
 
@@ -21,7 +21,7 @@ def explain(
 ) -> None:
     """Trace one patient's probability down to dated codes and sentences. This shows note text."""
     from phenokit import report
-    from phenokit.evaluation import Evidence
+    from phenokit.cohort import Evidence
 
     check_result(out, ".html", ".htm")
     study = open_study(source, required=True)

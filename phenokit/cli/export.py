@@ -8,8 +8,8 @@ import typer
 
 from phenokit.cli import results
 from phenokit.cli.cohort import saved_cohort
-from phenokit.errors import InputError
-from phenokit.output import mark_input
+from phenokit.core.errors import InputError
+from phenokit.core.output import mark_input
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,7 +52,7 @@ def export(
     first_id: Annotated[int, typer.Option(help="For note-nlp: the first note_nlp_id.")] = 1,
 ) -> None:
     """Write a phenotype file for PLINK 2, REGENIE or SAIGE, or mentions as OMOP's NOTE_NLP."""
-    from phenokit.export import export_gwas, export_note_nlp, read_cohort
+    from phenokit.cohort import export_gwas, export_note_nlp, read_cohort
 
     mark_input(source)
     results.check_result(out)
@@ -60,7 +60,7 @@ def export(
         raise InputError(f"One of these options is not for {tool}. See `phenokit export --help`.")
     study = results.open_study(source)
     if tool == Tool.NOTE_NLP:
-        from phenokit.sources import read_notes
+        from phenokit.io.reading import read_notes
 
         if study and study.mentions is None:
             raise InputError(f"{source} has no notes, so there are no mentions to export.")
@@ -71,7 +71,7 @@ def export(
         return
 
     if study:
-        from phenokit.evaluation import Evidence, build_cohort
+        from phenokit.cohort import Evidence, build_cohort
 
         if saved := saved_cohort(study):
             typer.echo(f"Exporting the cohort in {saved}.")
@@ -97,9 +97,9 @@ def export(
 
 
 def _read(path: Path, phenotypes: list[str] | None, probability: bool) -> "pd.DataFrame":
+    from phenokit.cohort import read_cohort
     from phenokit.evaluation import as_probabilities
-    from phenokit.export import read_cohort
-    from phenokit.records.containers import open_table
+    from phenokit.io.tables.containers import open_table
 
     is_cohort = open_table(path, ["patient_id"]).has("status")
     return read_cohort(path, phenotypes, brief=not probability) if is_cohort else as_probabilities(path, phenotypes)

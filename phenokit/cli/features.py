@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from phenokit.cli.inputs import Inputs, with_input_options
-from phenokit.errors import InputError
+from phenokit.core.errors import InputError
 
 app = typer.Typer()
 Files = list[str] | None
@@ -40,8 +40,8 @@ def features(
 ) -> None:
     """Count each patient's codes, concepts and days of care into a feature table."""
     import phenokit as pk
+    from phenokit.core.output import check_output
     from phenokit.features.accounting import describe
-    from phenokit.output import check_output
 
     if out.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".gz"):
         raise InputError(f"A feature table is a Parquet file. Name it like features.parquet, not {out.name}.")

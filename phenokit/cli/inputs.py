@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from phenokit.errors import InputError
+from phenokit.core.errors import InputError
 
 if TYPE_CHECKING:
-    from phenokit.records import Records
-    from phenokit.sources import Export
+    from phenokit.io import Records
+    from phenokit.io.reading import Export
 
 Paths = str | Path | Sequence[str | Path] | None
 
@@ -67,8 +67,8 @@ class Inputs:
 
     @staticmethod
     def _columns(pairs: list[str], kind: str | None) -> dict[str, str]:
-        from phenokit.records.cleaning import SCHEMAS
-        from phenokit.records.mapping import columns_for
+        from phenokit.io.clean.cleaning import SCHEMAS
+        from phenokit.io.clean.mapping import columns_for
 
         columns: dict[str, str] = {}
         for pair in sorted(pairs, key=lambda pair: "." in pair.partition("=")[0]):
@@ -83,9 +83,9 @@ class Inputs:
         return columns
 
     def _read(self, kind: str, paths: Paths) -> "Records | None":
-        from phenokit import sources
+        from phenokit.io import reading
 
-        return getattr(sources, f"read_{kind}")(paths, **self._options(kind)) if paths else None
+        return getattr(reading, f"read_{kind}")(paths, **self._options(kind)) if paths else None
 
     def notes(self, paths: Paths) -> "Records | None":
         """Read notes, or return None if there are no `paths`."""
@@ -101,7 +101,7 @@ class Inputs:
 
     def export(self, folder: str | Path) -> "Export":
         """Read all tables of an export."""
-        from phenokit.sources import read_export
+        from phenokit.io.reading import read_export
 
         return read_export(folder, **self._options(None))
 

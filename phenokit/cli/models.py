@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from phenokit.cli.inputs import Inputs, with_input_options
-from phenokit.errors import InputError
-from phenokit.output import check_output, mark_input
+from phenokit.core.errors import InputError
+from phenokit.core.output import check_output, mark_input
 
 if TYPE_CHECKING:
-    from phenokit.records import Records
+    from phenokit.io import Records
 
 app = typer.Typer()
 Several = list[str] | None

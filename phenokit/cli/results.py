@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from phenokit.errors import InputError, listing
-from phenokit.output import check_output
+from phenokit.core.errors import InputError, listing
+from phenokit.core.output import check_output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +50,7 @@ def check_result(path: Path | None, *endings: str) -> None:
 
 
 def _is_sheet(path: Path) -> bool:
-    from phenokit.records.containers import open_table
+    from phenokit.io.tables.containers import open_table
 
     try:
         return open_table(path, ["chart", "label"]).has("chart", "label")

@@ -21,8 +21,8 @@ from phenokit.cli.results import (
     show_metrics,
     show_thresholds,
 )
-from phenokit.errors import InputError, PhenokitWarning
-from phenokit.output import check_output
+from phenokit.core.errors import InputError, PhenokitWarning
+from phenokit.core.output import check_output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,9 +44,10 @@ def review(
     show_scores: Annotated[bool, typer.Option("--show-scores", help="Let the reviewer see the scores.")] = False,
 ) -> None:
     """Draw charts to review, stratified by probability, into a sheet with each patient's evidence."""
-    from phenokit.evaluation import Evidence, as_probabilities, sample_charts
+    from phenokit.cohort import Evidence
+    from phenokit.evaluation import as_probabilities, sample_charts
     from phenokit.evaluation.design import EDGES
-    from phenokit.report import write_review
+    from phenokit.review import write_review
 
     study = open_study(source)
     probabilities = probabilities_of(study, phenotype) if study else as_probabilities(source, phenotype)
@@ -73,7 +74,7 @@ def evaluate(
 ) -> None:
     """Measure accuracy against labels, with 95% intervals, for one model or several side by side."""
     from phenokit import evaluation
-    from phenokit.export.spreadsheet import write_table
+    from phenokit.io.tables.writing import write_table
 
     check_result(out, ".csv", ".parquet")
     check_result(report, ".html", ".htm")

@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from phenokit.core.errors import InputError, listing
+from phenokit.core.schema import UTILIZATION
 from phenokit.dictionary.files import Sheet
 from phenokit.dictionary.phenotype import FILTERS
-from phenokit.errors import InputError, listing
-from phenokit.records import canonical_code, canonical_system
-from phenokit.schema import UTILIZATION
+from phenokit.io import canonical_code, canonical_system
 
 ATTRIBUTES = ("site", "course", "onset")
 _YES, _NO = ["true", "yes", "y", "t", "1", "1.0", "x"], ["false", "no", "n", "f", "0", "0.0"]

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from phenokit.core.errors import InputError, listing
+from phenokit.core.output import StrPath, atomic_folder
 from phenokit.dictionary.cleaning import clean, split
 from phenokit.dictionary.files import COLUMNS, Readable, Sheet, as_sheet, read_sheets
 from phenokit.dictionary.merging import merge
 from phenokit.dictionary.phenotype import Phenotype
-from phenokit.errors import InputError, listing
-from phenokit.output import StrPath, atomic_folder
 
 
 @dataclass(frozen=True, eq=False, repr=False)

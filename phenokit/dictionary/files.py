@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from phenokit.errors import InputError, listing
-from phenokit.records import read_table
+from phenokit.core.errors import InputError, listing
+from phenokit.io import read_table
 
 # Each table's required and optional columns.
 COLUMNS = {

@@ -10,8 +10,8 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from phenokit.errors import InputError, PhenokitWarning, listing
-from phenokit.records import canonical_code, canonical_system
+from phenokit.core.errors import InputError, PhenokitWarning, listing
+from phenokit.io import canonical_code, canonical_system
 
 FILTERS = ("icd", "icd+nlp")
 SEXES = ("female", "male")

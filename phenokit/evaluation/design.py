@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from phenokit.errors import InputError
+from phenokit.core.errors import InputError
 from phenokit.evaluation.probabilities import as_probabilities
 from phenokit.evaluation.sample import Floats, Integers
 

@@ -9,11 +9,11 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from phenokit.errors import InputError, PhenokitWarning, listing
+from phenokit.core.errors import InputError, PhenokitWarning, listing
+from phenokit.core.output import StrPath, mark_input
 from phenokit.evaluation.probabilities import numbers, patient_ids
-from phenokit.output import StrPath, mark_input
-from phenokit.records import ANSWERS, read_labels, read_table
-from phenokit.records.raw import column_key
+from phenokit.io import ANSWERS, read_labels, read_table
+from phenokit.io.tables.raw import column_key
 
 Labels: TypeAlias = pd.DataFrame | StrPath
 COLUMNS = ["patient_id", "phenotype", "label", "weight", "stratum"]

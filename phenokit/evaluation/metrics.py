@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from phenokit.errors import InputError
+from phenokit.core.errors import InputError
 from phenokit.evaluation.sample import Floats, Sample, score_groups
 from phenokit.evaluation.ssroc import impute, widening
 

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.stats import rankdata
 
-from phenokit.errors import InputError, listing
+from phenokit.core.errors import InputError, listing
 from phenokit.evaluation.metrics import limits
 from phenokit.evaluation.sample import Floats, score_groups
 

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from phenokit.errors import InputError, listing
-from phenokit.output import StrPath, mark_input
-from phenokit.records import read_table
-from phenokit.records.cells import Numbers, from_objects, ids
-from phenokit.records.containers import open_table
+from phenokit.core.errors import InputError, listing
+from phenokit.core.output import StrPath, mark_input
+from phenokit.io import read_table
+from phenokit.io.clean.cells import Numbers, from_objects, ids
+from phenokit.io.tables.containers import open_table
 
 Thresholds = float | Mapping[str, float]
 _BLOCK_BYTES = 64 << 20

@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from phenokit.errors import InputError, listing
+from phenokit.core.errors import InputError, listing
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]

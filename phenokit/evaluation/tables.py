@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from phenokit.errors import InputError, PhenokitWarning, listing
+from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.evaluation.labels import Labels, load_labels
 from phenokit.evaluation.metrics import AT_THRESHOLD, DRAWS, METRICS, measure, summarise
 from phenokit.evaluation.probabilities import Thresholds, as_probabilities, threshold_of

@@ -5,7 +5,7 @@ from decimal import ROUND_FLOOR, Context
 import numpy as np
 import pandas as pd
 
-from phenokit.errors import InputError
+from phenokit.core.errors import InputError
 from phenokit.evaluation.curves import operating_points, rates
 from phenokit.evaluation.labels import Labels, load_labels
 from phenokit.evaluation.metrics import AT_THRESHOLD, DRAWS, measure, summarise

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phenokit.errors import InputError
+from phenokit.core.errors import InputError
 
 
 def patients_missing(members: Mapping[str, np.ndarray], ids: pa.Array) -> dict[str, dict[str, int]]:

@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from phenokit.core.errors import InputError, PhenokitWarning, listing
+from phenokit.core.progress import progress
+from phenokit.core.provenance import provenance
+from phenokit.core.schema import UTILIZATION
 from phenokit.dictionary import Dictionary, Phenotype
-from phenokit.errors import InputError, PhenokitWarning, listing
 from phenokit.features.accounting import patients_missing
 from phenokit.features.counting import Counter
 from phenokit.features.events import open_events
 from phenokit.features.matrix import Assembly
 from phenokit.features.mentions import Mentions, Policy, opened
 from phenokit.features.phecodes import PhecodeMap, read_cuis
+from phenokit.features.table import FeatureTable
 from phenokit.features.values import Values, demographic_columns, several, summary_query, value_columns
-from phenokit.progress import progress
-from phenokit.provenance import provenance
-from phenokit.records import Records, as_records
-from phenokit.schema import UTILIZATION
-from phenokit.table import FeatureTable
+from phenokit.io import Records, as_records
 
 
 def build_features(

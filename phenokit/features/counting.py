@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phenokit import schema
-from phenokit.errors import InputError, PhenokitWarning
+from phenokit.core import schema
+from phenokit.core.errors import InputError, PhenokitWarning
 from phenokit.features.events import Events, Numbering, blocks, padded
 from phenokit.features.mentions import UNITS, Mentions, Policy
-from phenokit.records import Accounting
+from phenokit.io import Accounting
 
 _Cells = Iterator[list[np.ndarray]]
 _NOTE_COLUMNS = ["patient_id", "note_id", "date"]

@@ -11,7 +11,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from phenokit.errors import InputError, PhenokitError
+from phenokit.core.errors import InputError, PhenokitError
 
 _BLOCK_ROWS = 2_000_000
 _QUERY_ROWS = 3_000_000

@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from phenokit import mention_folder
-from phenokit.errors import InputError, PhenokitWarning, listing
-from phenokit.records import Accounting, Records
-from phenokit.records.cells import each_distinct, ids, labels
-from phenokit.records.containers import open_table
-from phenokit.records.dates import Dates
-from phenokit.records.raw import RawTable
-from phenokit.schema import FLAGS
+from phenokit.core.errors import InputError, PhenokitWarning, listing
+from phenokit.core.schema import FLAGS
+from phenokit.io import Accounting, Records
+from phenokit.io import mentions as mention_folder
+from phenokit.io.clean.cells import each_distinct, ids, labels
+from phenokit.io.clean.dates import Dates
+from phenokit.io.tables.containers import open_table
+from phenokit.io.tables.raw import RawTable
 
 # The column that tells apart the things being counted.
 UNITS = {"mentions": None, "notes": "note_id", "sentences": "sentence_hash"}

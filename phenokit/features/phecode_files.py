@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from phenokit.errors import InputError, listing
-from phenokit.records import canonical_code, canonical_system, read_table
-from phenokit.records.raw import column_key, file_type
+from phenokit.core.errors import InputError, listing
+from phenokit.io import canonical_code, canonical_system, read_table
+from phenokit.io.tables.raw import column_key, file_type
 
 # The layouts differ in what they call a column, and in how they spread the columns over files.
 _HEADERS = {

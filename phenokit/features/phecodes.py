@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.dictionary import Phenotype
-from phenokit.errors import InputError, PhenokitWarning, listing
 from phenokit.features.phecode_files import canonical_phecode, phecode_column, read_files
-from phenokit.records import read_table
-from phenokit.table import FeatureTable
+from phenokit.features.table import FeatureTable
+from phenokit.io import read_table
 
 PREFIX = "PHECODE:"
 _DIAGNOSES = ("ICD9CM:", "ICD10CM:")

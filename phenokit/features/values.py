@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from phenokit.errors import InputError, listing
-from phenokit.records import canonical_code, canonical_system
+from phenokit.core.errors import InputError, listing
+from phenokit.io import canonical_code, canonical_system
 
 # Results of one day are averaged first, so that a row exported twice, or a day in intensive care, weighs as one.
 SUMMARIES = {

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from phenokit.core.errors import InputError, PhenokitWarning, listing
+from phenokit.core.progress import progress
 from phenokit.dictionary import Phenotype
-from phenokit.errors import InputError, PhenokitWarning, listing
+from phenokit.features.table import FeatureTable
+from phenokit.models._numerics.threads import in_threads, serial_blas
 from phenokit.models.counts import Columns, Counts, build_counts
 from phenokit.models.inputs import Source, by_patient, check_phenotypes, read_source
 from phenokit.models.storage import Stored
-from phenokit.models.threads import in_threads, serial_blas
-from phenokit.progress import progress
-from phenokit.table import FeatureTable
 
 Result = TypeVar("Result")
 # One phenotype's result: its number, the rows that it gives a value, and the values. All other rows get 0.

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from phenokit.core.errors import InputError, listing
+from phenokit.core.jit import kernel
 from phenokit.dictionary import Phenotype, match_columns
-from phenokit.errors import InputError, listing
-from phenokit.jit import kernel
 from phenokit.models.inputs import Source
 from phenokit.models.storage import Stored
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from phenokit.features.table import FeatureTable
 from phenokit.models.base import LabelFreeModel
-from phenokit.table import FeatureTable
 
 
 class CutoffModel(LabelFreeModel):

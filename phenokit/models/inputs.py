@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from phenokit.core.errors import InputError, listing
 from phenokit.dictionary import Phenotype, match_columns, warn_unmatched
-from phenokit.errors import InputError, listing
-from phenokit.table import FeatureTable
+from phenokit.features.table import FeatureTable
 
 _BLOCK_CELLS = 4_000_000
 # A code or a CUI that nobody in a cohort has is no mistake. Any other name that is absent is taken for a typing error.

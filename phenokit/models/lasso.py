@@ -12,11 +12,11 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from phenokit.errors import InputError
-from phenokit.models.lasso_path import Path, lasso_path, standardise
+from phenokit.core.errors import InputError
+from phenokit.core.progress import progress
+from phenokit.models._numerics.lasso_path import Path, lasso_path, standardise
+from phenokit.models._numerics.threads import in_threads, serial_blas
 from phenokit.models.storage import Stored
-from phenokit.models.threads import in_threads, serial_blas
-from phenokit.progress import progress
 
 _SUREST = 1 - 1e-5  # as in glmnet, one confident mistake cannot decide the cross-validation
 

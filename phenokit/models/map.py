@@ -9,10 +9,10 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtr, ndtri
 
+from phenokit.models._numerics.mixture import Mixture, fit_mixture
 from phenokit.models.base import FEWEST_PATIENTS, Scored, Unfittable, require_patients
 from phenokit.models.counts import Counts
 from phenokit.models.cutoff import CutoffModel, prevalence_cutoff
-from phenokit.models.mixture import Mixture, fit_mixture
 from phenokit.models.storage import Stored
 
 _SUREST = 1e-10

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from phenokit.dictionary import Phenotype
+from phenokit.models._numerics.mixture import Mixture, fit_mixture
+from phenokit.models._numerics.normalization import METHODS, utilization_slope
+from phenokit.models._numerics.ridge import dropout_regression, log_block, log_dot, log_moments
 from phenokit.models.base import LabelFreeModel, Scored, Unfittable, check_choice, check_number, require_patients
 from phenokit.models.counts import Counts
-from phenokit.models.mixture import Mixture, fit_mixture
-from phenokit.models.normalization import METHODS, utilization_slope
-from phenokit.models.ridge import dropout_regression, log_block, log_dot, log_moments
 from phenokit.models.storage import Stored
 
 _PATIENTS_PER_FEATURE = 5

@@ -8,14 +8,14 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from phenokit.core.errors import InputError, listing
+from phenokit.core.progress import progress
 from phenokit.dictionary import Phenotype, match_columns
-from phenokit.errors import InputError, listing
+from phenokit.features.table import FeatureTable
+from phenokit.models._numerics.lasso_path import lasso_path
+from phenokit.models._numerics.threads import in_threads, serial_blas
 from phenokit.models.inputs import read_source
-from phenokit.models.lasso_path import lasso_path
 from phenokit.models.storage import Stored
-from phenokit.models.threads import in_threads, serial_blas
-from phenokit.progress import progress
-from phenokit.table import FeatureTable
 
 _FEWEST_SILVER_LABELS = 10
 

@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from phenokit.core.errors import InputError, PhenokitError
+from phenokit.core.output import StrPath, atomic_folder
+from phenokit.core.provenance import provenance
 from phenokit.dictionary import Phenotype
-from phenokit.errors import InputError, PhenokitError
-from phenokit.output import StrPath, atomic_folder
-from phenokit.provenance import provenance
 
 FORMAT = "phenokit.model"
 FORMAT_VERSION = 1

@@ -8,18 +8,24 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from phenokit.core.errors import InputError, listing
 from phenokit.dictionary import Phenotype
-from phenokit.errors import InputError, listing
+from phenokit.features.table import FeatureTable
+from phenokit.models._numerics.mixture import ROUNDING_SD, Mixture, fit_mixture
+from phenokit.models._numerics.normalization import METHODS, utilization_slope
+from phenokit.models._numerics.threads import serial_blas
+from phenokit.models._numerics.topics import (
+    build_corpus,
+    feature_distributions,
+    fit_expected,
+    token_columns,
+    topic_scores,
+)
 from phenokit.models.base import LabelFreeModel, Scored, Unfittable, check_choice, check_number, require_patients
 from phenokit.models.counts import Counts, dense_column
 from phenokit.models.inputs import Source, by_patient
 from phenokit.models.map import Ensemble, fit_ensemble
-from phenokit.models.mixture import ROUNDING_SD, Mixture, fit_mixture
-from phenokit.models.normalization import METHODS, utilization_slope
 from phenokit.models.phenorm import Denoiser, fit_denoiser
-from phenokit.models.threads import serial_blas
-from phenokit.models.topics import build_corpus, feature_distributions, fit_expected, token_columns, topic_scores
-from phenokit.table import FeatureTable
 
 _SWEEPS = {"expected": 20, "gibbs": 200}
 Table: TypeAlias = FeatureTable | pd.DataFrame
@@ -159,7 +165,7 @@ class SureLDA(LabelFreeModel):
         corpus = build_corpus(counts, [_with_labels(guide, counts) for guide in guides], self.agnostic_topics)
         sweeps, rng = self.sweeps or _SWEEPS[self.inference], np.random.default_rng(self.random_state)
         if self.inference == "gibbs":
-            from phenokit.models.gibbs import fit_gibbs
+            from phenokit.models._numerics.gibbs import fit_gibbs
 
             weighted = fit_gibbs(corpus, weights, self.beta, sweeps, rng)
         else:

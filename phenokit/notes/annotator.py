@@ -13,16 +13,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phenokit import __version__
+from phenokit.core.schema import MENTIONS, NOTES
+from phenokit.core.version import __version__
 from phenokit.dictionary import Dictionary
+from phenokit.notes.context.rules import Rules, RuleSource, read_changes
 from phenokit.notes.reader import Placed, Reader, Reading
-from phenokit.notes.rules import Rules, RuleSource, read_changes
-from phenokit.schema import MENTIONS, NOTES
 
 if TYPE_CHECKING:
     from spacy.language import Language
 
-    from phenokit.notes.jobs import Summary
+    from phenokit.jobs import Summary
 
 # Notes are read about this many bytes at a time, which keeps the working arrays in the processor's cache.
 _CHUNK_BYTES = 1 << 19
@@ -75,7 +75,7 @@ class Annotator:
     def _compile(self) -> None:
         detector = None
         if self.abbreviations:
-            from phenokit.notes.scispacy import Abbreviations
+            from phenokit.notes.match.scispacy import Abbreviations
 
             detector = Abbreviations()
         self._rules = Rules.load(self._changes)
@@ -124,16 +124,16 @@ class Annotator:
         cluster : str or dask.distributed.Client, optional
             A Dask scheduler to run on. Needs the ``dask`` extra.
         """
-        from phenokit.notes import jobs
+        from phenokit import jobs
 
         return jobs.annotate(self, notes, workers=workers, cluster=cluster).to_pandas(date_as_object=False)
 
     def annotate_to(self, notes: Any, out: str | os.PathLike[str], **options: Any) -> "Summary":
         """Write the mentions in `notes` to a folder of Parquet files, in flat memory; run again, it resumes.
 
-        `options` are those of `phenokit.notes.jobs.annotate_to`.
+        `options` are those of `phenokit.jobs.annotate_to`.
         """
-        from phenokit.notes import jobs
+        from phenokit import jobs
 
         return jobs.annotate_to(self, notes, out, **options)
 

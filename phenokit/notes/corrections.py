@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 from rapidfuzz.distance import OSA
 
+from phenokit.core.errors import InputError, listing
+from phenokit.core.output import StrPath
 from phenokit.dictionary import Dictionary
-from phenokit.errors import InputError, listing
 from phenokit.notes.annotator import Annotator
-from phenokit.notes.words import fold, stem
-from phenokit.output import StrPath
+from phenokit.notes.text.words import fold, stem
 
 _NEEDED = ["text", "term", "edits", "cue"]
 _WORD = re.compile(r"[^\W\d_]{2,}")

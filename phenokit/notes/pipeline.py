@@ -12,7 +12,7 @@ from spacy.tokens import Doc, Span
 from spacy.util import DummyTokenizer
 from spacy.vocab import Vocab
 
-from phenokit.errors import InputError
+from phenokit.core.errors import InputError
 
 if TYPE_CHECKING:
     from phenokit.notes.annotator import Annotator
@@ -78,7 +78,7 @@ class Tokenizer(DummyTokenizer):
     def __call__(self, text: str) -> Doc:
         import pyarrow as pa
 
-        from phenokit.notes.tokens import tokenize
+        from phenokit.notes.text.tokens import tokenize
 
         tokens = tokenize(pa.array([text], pa.large_string()))
         words, spaces, at = [], [], 0
@@ -128,7 +128,7 @@ class Component:
     def __call__(self, doc: Doc) -> Doc:
         import pyarrow as pa
 
-        from phenokit.schema import FLAGS
+        from phenokit.core.schema import FLAGS
 
         for name, default in {"mention": None, "cues": None, **{f"is_{flag}": False for flag in FLAGS}}.items():
             if not Span.has_extension(name):

@@ -7,22 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from phenokit.core.schema import FLAGS
 from phenokit.dictionary import Dictionary
-from phenokit.notes.assertion import Assertion
-from phenokit.notes.grids import Grids
-from phenokit.notes.layout import Layout, layout_roles
-from phenokit.notes.lexicon import Lexicon, Words
-from phenokit.notes.patterns import Vocabulary
-from phenokit.notes.phrases import Phrases
-from phenokit.notes.rules import Rules
-from phenokit.notes.sections import Sections
-from phenokit.notes.sentences import Sentences, split
-from phenokit.notes.spans import NO_SPANS, Spans
+from phenokit.notes.context.assertion import Assertion
+from phenokit.notes.context.rules import Rules
+from phenokit.notes.match.lexicon import Lexicon, Words
+from phenokit.notes.match.patterns import Vocabulary
+from phenokit.notes.match.phrases import Phrases
+from phenokit.notes.match.terms import Terms, strings, totals
 from phenokit.notes.spelling import Speller
-from phenokit.notes.terms import Terms, strings, totals
-from phenokit.notes.tokens import Tokens, gather, tokenize
-from phenokit.notes.words import IN_CONCEPT, OPENS
-from phenokit.schema import FLAGS
+from phenokit.notes.text.grids import Grids
+from phenokit.notes.text.layout import Layout, layout_roles
+from phenokit.notes.text.sections import Sections
+from phenokit.notes.text.sentences import Sentences, split
+from phenokit.notes.text.spans import NO_SPANS, Spans
+from phenokit.notes.text.tokens import Tokens, gather, tokenize
+from phenokit.notes.text.words import IN_CONCEPT, OPENS
 
 # A note's position, start and end in code points, and a label or a long form.
 Placed = tuple[int, int, int, str]

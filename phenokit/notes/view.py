@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phenokit.errors import InputError, listing
-from phenokit.output import StrPath, atomic_file
-from phenokit.records import as_records
-from phenokit.schema import FLAGS
+from phenokit.core.errors import InputError, listing
+from phenokit.core.output import StrPath, atomic_file
+from phenokit.core.schema import FLAGS
+from phenokit.io import as_records
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Span

@@ -5,6 +5,5 @@ The report's plots come as matplotlib figures from ``phenokit.report.plots``.
 
 from phenokit.report.explanation import Explanation, explain
 from phenokit.report.page import write_report
-from phenokit.report.sheet import write_review
 
-__all__ = ["Explanation", "explain", "write_report", "write_review"]
+__all__ = ["Explanation", "explain", "write_report"]

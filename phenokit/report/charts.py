@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from phenokit.evaluation import Evidence
+from phenokit.cohort import Evidence
+from phenokit.core.schema import UTILIZATION
 from phenokit.report import fitted
 from phenokit.report.cloud import notable
 from phenokit.report.html import day
-from phenokit.schema import UTILIZATION
 
 # Control characters can drive a terminal or break a workbook, and direction marks reorder what a reader sees.
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]+")

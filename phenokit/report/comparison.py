@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from phenokit.errors import InputError, PhenokitWarning
+from phenokit.core.errors import InputError, PhenokitWarning
+from phenokit.core.output import StrPath, atomic_folder
 from phenokit.evaluation.paper import Measures, paper_measures
-from phenokit.export.spreadsheet import write_table
+from phenokit.io.tables.writing import write_table
 from phenokit.models.comparators import XPRESS, ClassicalLDA, ForestOnLabels, GPhenome, LassoOnLabels, RawCount
 from phenokit.models.map import MAP
 from phenokit.models.phenorm import PheNorm
 from phenokit.models.surelda import SureLDA
-from phenokit.output import StrPath, atomic_folder
 from phenokit.report.comparison_figures import figure_2, figure_3
 from phenokit.simulate.surelda import SimulatedCohort, simulate_paper
 

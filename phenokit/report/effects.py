@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from phenokit.evaluation import Evidence
+from phenokit.cohort import Evidence
 from phenokit.report import fitted
 
 _TOP_FEATURES = 50

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from phenokit.errors import InputError, listing
-from phenokit.evaluation import Evidence, as_probabilities
-from phenokit.output import StrPath
+from phenokit.cohort import Evidence
+from phenokit.core.errors import InputError, listing
+from phenokit.core.output import StrPath
+from phenokit.core.schema import FLAGS
+from phenokit.evaluation import as_probabilities
 from phenokit.report import fitted, html
 from phenokit.report.charts import one_line, record_of
 from phenokit.report.effects import feature_effects
-from phenokit.schema import FLAGS
 
 _READINGS = {
     "log-odds": "Each feature's effect on the log-odds, against a count of 0. The effects add up to the whole.",

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow.dataset as ds
 
+from phenokit.cohort import Evidence
 from phenokit.dictionary import Phenotype
-from phenokit.evaluation import Evidence
-from phenokit.table import FeatureTable
+from phenokit.features.table import FeatureTable
 
 OK = "ok"
 _PREFIXES = {"concept": "NLP", "phecode": "ICD", "utilization": "HU"}

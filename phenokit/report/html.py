@@ -9,8 +9,8 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from phenokit import __version__
-from phenokit.output import StrPath, atomic_file
+from phenokit.core.output import StrPath, atomic_file
+from phenokit.core.version import __version__
 from phenokit.report.cloud import COLOURS
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from phenokit import __version__
-from phenokit.table import FeatureTable
+from phenokit.core.version import __version__
+from phenokit.features.table import FeatureTable
 
 _REFERENCES = {
     "medspaCy": "Eyre H, Chapman AB, Peterson KS, et al. Launching into clinical space with medspaCy: a new clinical "

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from phenokit.core.output import StrPath
 from phenokit.evaluation import as_probabilities, load_labels
 from phenokit.evaluation.curves import calibration_points, operating_points
 from phenokit.evaluation.labels import Labels
@@ -13,11 +14,10 @@ from phenokit.evaluation.metrics import DRAWS, METRICS, measure, summarise
 from phenokit.evaluation.probabilities import Thresholds, threshold_of
 from phenokit.evaluation.sample import Sample
 from phenokit.evaluation.tables import Models, by_model, labelled_samples
-from phenokit.output import StrPath
+from phenokit.features.table import FeatureTable
 from phenokit.report import fitted, html, shapes
 from phenokit.report.cloud import WORDS, cloud, words
 from phenokit.report.methods import methods, setting_rows
-from phenokit.table import FeatureTable
 
 _MOST_OPEN = 12  # with more phenotypes than this, the page shows one at a time
 _COEFFICIENTS = 12

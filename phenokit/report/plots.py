@@ -13,16 +13,16 @@ from matplotlib.patches import PathPatch
 from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 
-from phenokit.errors import InputError, listing
+from phenokit.core.errors import InputError, listing
 from phenokit.evaluation import as_probabilities, load_labels
 from phenokit.evaluation.curves import calibration_points, operating_points
 from phenokit.evaluation.labels import Labels
 from phenokit.evaluation.metrics import measure
 from phenokit.evaluation.sample import Sample
 from phenokit.evaluation.tables import Models, by_model, labelled_samples, require_samples
+from phenokit.features.table import FeatureTable
 from phenokit.report import fitted, shapes
 from phenokit.report.cloud import COLOURS, WORDS, cloud, words
-from phenokit.table import FeatureTable
 
 _MAIN, _PALE, _AGAINST = "#1d4ed8", "#b4c1d3", "#c2410c"
 _MODELS = (_MAIN, _AGAINST, "#0f766e", "#7e22ce", "#475569", "#be185d")

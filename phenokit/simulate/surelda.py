@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from phenokit.core.errors import InputError
+from phenokit.core.schema import UTILIZATION
 from phenokit.dictionary import Phenotype
-from phenokit.errors import InputError
-from phenokit.schema import UTILIZATION
-from phenokit.table import FeatureTable
+from phenokit.features.table import FeatureTable
 
 LEVELS = ("low", "medium", "high")
 FACTORS = ("prevalence", "surrogates", "others")

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from phenokit.provenance import file_hash
-from phenokit.records import Records
+from phenokit.core.provenance import file_hash
+from phenokit.io import Records
 from phenokit.study.file import StudyFile
 from phenokit.study.inputs import beside, side_files
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from phenokit.errors import InputError
-from phenokit.output import StrPath, atomic_folder
-from phenokit.provenance import file_hash
+from phenokit.core.errors import InputError
+from phenokit.core.output import StrPath, atomic_folder
+from phenokit.core.provenance import file_hash
 from phenokit.simulate.hospital import simulate_hospital
 
 _STUDY = """\

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from phenokit.errors import InputError, listing
+from phenokit.core.errors import InputError, listing
 
 FORMAT_VERSION = 1
 

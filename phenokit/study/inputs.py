@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from phenokit import sources
-from phenokit.errors import InputError
-from phenokit.output import RESULTS_MARKER, mark_input
-from phenokit.records import Records
-from phenokit.records.mapping import columns_for
-from phenokit.records.options import Options
+from phenokit.core.errors import InputError
+from phenokit.core.output import RESULTS_MARKER, mark_input
+from phenokit.io import Records, reading
+from phenokit.io.clean.mapping import columns_for
+from phenokit.io.options import Options
 from phenokit.study.file import Input, StudyFile, check_keywords
 
 KINDS = ("notes", "codes", "patients")
@@ -37,12 +36,12 @@ def open_tables(study: Path, file: StudyFile) -> dict[str, Records]:
     if file.export:
         if len(file.export.path) > 1:
             raise InputError(f"In {study}, export names several paths. Give the one folder that holds the export.")
-        export = sources.read_export(beside(study, file.export.path[0]), **options(file.export))
+        export = reading.read_export(beside(study, file.export.path[0]), **options(file.export))
         tables = {kind: records for kind in KINDS if (records := getattr(export, kind))}
     for kind in KINDS:
         if entry := getattr(file, kind):
             paths = [beside(study, path) for path in entry.path]
-            tables[kind] = getattr(sources, f"read_{kind}")(paths, **options(entry, kind))
+            tables[kind] = getattr(reading, f"read_{kind}")(paths, **options(entry, kind))
     if not tables.keys() & {"notes", "codes"}:
         raise InputError(f'{study} has neither notes nor codes. Add notes = "notes.csv" or codes = "codes.csv".')
     return tables

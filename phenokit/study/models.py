@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from phenokit.core.errors import InputError, listing
 from phenokit.dictionary import Phenotype
-from phenokit.errors import InputError, listing
-from phenokit.records.raw import column_key
+from phenokit.features.table import FeatureTable
+from phenokit.io.tables.raw import column_key
 from phenokit.study.file import check_keywords
-from phenokit.table import FeatureTable
 
 ATOPIC = "AtopicClassifier"
 # Each name's module and class. They are imported on use, since most runs need only one.

@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
+from phenokit.core.errors import InputError, listing
 from phenokit.dictionary import Phenotype, match_columns
-from phenokit.errors import InputError, listing
 
 # Other systems' codes may hold anything, as in "DRUG:DEXTROSE 50%", except a second code.
 _ONE_CODE = re.compile(r"(?i)ICD[^:]*:\s*[A-Z\d.]*\*?|(?!ICD)[^:]+:(?!.*[,;|]\s*[\w-]+:).+")

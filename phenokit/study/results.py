@@ -9,14 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from phenokit.errors import InputError, listing
+from phenokit.core.errors import InputError, listing
+from phenokit.core.output import StrPath, atomic_file
 from phenokit.evaluation import as_probabilities
 from phenokit.evaluation.probabilities import phenotypes_in
-from phenokit.export.spreadsheet import write_table
+from phenokit.features.table import FeatureTable
+from phenokit.io.mentions import read_manifest
+from phenokit.io.tables.writing import write_table
 from phenokit.loading import load_model
-from phenokit.mention_folder import read_manifest
-from phenokit.output import StrPath, atomic_file
-from phenokit.table import FeatureTable
 
 MANIFEST = "run.json"
 FORMAT_VERSION = 1

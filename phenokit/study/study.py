@@ -12,22 +12,22 @@ from typing import Any, Self
 
 import pandas as pd
 
+from phenokit.core.errors import InputError, PhenokitWarning, listing
+from phenokit.core.output import StrPath, atomic_file, mark_input, results_folder
+from phenokit.core.provenance import provenance
 from phenokit.dictionary import Dictionary, Phenotype, bundled_names
 from phenokit.dictionary.files import path_of
-from phenokit.errors import InputError, PhenokitWarning, listing
 from phenokit.evaluation import load_labels
 from phenokit.evaluation.probabilities import phenotypes_in
+from phenokit.features.table import FeatureTable
+from phenokit.io import Records
 from phenokit.loading import load_model
-from phenokit.output import StrPath, atomic_file, mark_input, results_folder
-from phenokit.provenance import provenance
-from phenokit.records import Records
 from phenokit.study.changes import deciding, digests, first_change, stamp
 from phenokit.study.file import Model, StudyFile, check_keywords, read_study_file, typed_keywords
 from phenokit.study.inputs import KINDS, beside, check_apart, mark_inputs, open_tables
 from phenokit.study.models import ATOPIC, apply_model, check_model, fit_model, model_name, named_as, training_labels
 from phenokit.study.phenotypes import check_definition
 from phenokit.study.results import Results, annotator_of
-from phenokit.table import FeatureTable
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,9 @@ class Study:
 
         `say` is given a line of text for each fact worth telling. No line holds note text.
         """
-        from phenokit.features import PhecodeMap, build_features
         from phenokit.features.accounting import describe
+        from phenokit.features.build import build_features
+        from phenokit.features.phecodes import PhecodeMap
         from phenokit.report import write_report
 
         # A second run of one object must see the files as they are now.
@@ -277,7 +278,7 @@ class Study:
         if self.dictionary is None:
             say("There is no dictionary, so the notes add only to utilization.")
             return None
-        from phenokit.notes import Annotator
+        from phenokit.notes.annotator import Annotator
 
         asked = self.file.annotation
         rules = [self._beside(path) for path in asked.rules]

@@ -5,7 +5,7 @@ import typer
 from typer.testing import CliRunner
 
 from phenokit.cli.inputs import Inputs, with_input_options
-from phenokit.errors import InputError
+from phenokit.core.errors import InputError
 
 
 def test_one_set_of_options_describes_every_table(tmp_path):

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 import phenokit as pk
 from phenokit.cli import app
-from phenokit.output import atomic_file
+from phenokit.core.output import atomic_file
 
 FILES = {
     "notes.csv": "patient_id,note_id,date,text\n1,a,2020-03-25,Gout.\n",

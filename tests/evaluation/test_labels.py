@@ -4,7 +4,7 @@ import pytest
 
 from phenokit import InputError, PhenokitWarning
 from phenokit.evaluation import as_probabilities, load_labels
-from phenokit.export.spreadsheet import write_table
+from phenokit.io.tables.writing import write_table
 
 
 def written(tmp_path, text):

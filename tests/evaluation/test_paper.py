@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score, label_ranking_loss, roc_auc_score
 
-from phenokit.errors import InputError
+from phenokit.core.errors import InputError
 from phenokit.evaluation.paper import paper_measures
 
 

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import phenokit as pk
+from phenokit.core.schema import FLAGS
 from phenokit.features import events
 from phenokit.features.accounting import describe
-from phenokit.schema import FLAGS
 
 
 def code_table(*rows):

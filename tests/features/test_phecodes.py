@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 import phenokit as pk
-from phenokit.features import PhecodeMap, build_phenome
+from phenokit.features.build import build_phenome
+from phenokit.features.phecodes import PhecodeMap
 
 # One small map, written out in each published layout. 277.5 stands for the phecodes that do not roll up.
 R_LAYOUT = {

@@ -5,8 +5,8 @@ from scipy.stats import spearmanr
 from sklearn.ensemble import RandomForestClassifier
 
 import phenokit as pk
+from phenokit.models._numerics.forest import Forest
 from phenokit.models.comparators import XPRESS, ClassicalLDA, GPhenome, LassoOnLabels, RawCount, UPhenome
-from phenokit.models.forest import Forest
 from phenokit.simulate.surelda import simulate_paper
 
 _cohort = simulate_paper(patients=1000, features_each=6, seed=4)

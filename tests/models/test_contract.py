@@ -15,7 +15,8 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 import phenokit as pk
-from phenokit.models import comparators, threads, topics
+from phenokit.models import comparators
+from phenokit.models._numerics import threads, topics
 from phenokit.simulate.surelda import simulate_paper
 
 LABEL_FREE = {

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold
 from sklearn.utils.estimator_checks import check_estimator
 
 import phenokit as pk
-from phenokit.models.lasso_path import lasso_path
+from phenokit.models._numerics.lasso_path import lasso_path
 
 
 def cohort(seed=0, rows=300, columns=12):

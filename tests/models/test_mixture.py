@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.mixture import GaussianMixture
 
+from phenokit.models._numerics.mixture import Mixture, fit_mixture
+from phenokit.models._numerics.normalization import utilization_slope
 from phenokit.models.base import Unfittable
-from phenokit.models.mixture import Mixture, fit_mixture
-from phenokit.models.normalization import utilization_slope
 
 _rng = np.random.default_rng(0)
 UPPER, X, NOISE = _rng.random(20_000) < 0.3, _rng.uniform(0, 3, 20_000), _rng.normal(size=20_000)

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import sparse
 
-from phenokit.models.ridge import dropout_regression, log_block, log_dot, log_moments
+from phenokit.models._numerics.ridge import dropout_regression, log_block, log_dot, log_moments
 
 
 def test_the_closed_form_is_what_dropout_training_converges_to():

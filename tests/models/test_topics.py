@@ -8,9 +8,9 @@ import pytest
 from scipy import sparse
 from scipy.special import gammaln
 
-from phenokit.errors import InputError
-from phenokit.models.gibbs import Chain, fit_gibbs
-from phenokit.models.topics import Corpus, feature_distributions, fit_expected, topic_scores
+from phenokit.core.errors import InputError
+from phenokit.models._numerics.gibbs import Chain, fit_gibbs
+from phenokit.models._numerics.topics import Corpus, feature_distributions, fit_expected, topic_scores
 
 BETA = 0.4
 

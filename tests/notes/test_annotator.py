@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 
 import phenokit as pk
 import phenokit.notes.pipeline
+from phenokit.core.schema import FLAGS, MENTIONS, NOTES
 from phenokit.notes import annotator as annotator_module
-from phenokit.notes import assertion, lexicon
-from phenokit.schema import FLAGS, MENTIONS, NOTES
+from phenokit.notes.context import assertion
+from phenokit.notes.match import lexicon
 
 TERMS = pd.DataFrame(
     [

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import phenokit as pk
+from phenokit.core.schema import FLAGS
 from phenokit.dictionary import bundled_folder
-from phenokit.notes.scope import medspacy_context
-from phenokit.schema import FLAGS
+from phenokit.notes.context.scope import medspacy_context
 
 TERMS = pd.DataFrame({"concept": ["LOCAL:rash", "LOCAL:drug"], "term": ["rash", "aspirin"], "group": ["skin", "drugs"]})
 

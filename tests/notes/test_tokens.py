@@ -4,7 +4,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phenokit.notes.tokens import BLANK, GLUED, LINE, NOTE, SPACE, WIDE, tokenize
+from phenokit.notes.text.tokens import BLANK, GLUED, LINE, NOTE, SPACE, WIDE, tokenize
 
 
 @given(st.lists(st.text("abcXYZé日019 .,;(\n\t😀"), max_size=5), st.integers(0, 2))

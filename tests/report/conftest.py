@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import phenokit as pk
-from phenokit.evaluation import Evidence
+from phenokit.cohort import Evidence
 
 MARKUP = "<script>document.title='run'</script><img src=x.png>"
 

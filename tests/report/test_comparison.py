@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from phenokit.cli import app
-from phenokit.errors import InputError
+from phenokit.core.errors import InputError
 from phenokit.report import comparison
 
 

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 
 import phenokit as pk
-from phenokit.evaluation import Evidence
+from phenokit.cohort import Evidence
 from phenokit.report import explain
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from phenokit import InputError, PhenokitWarning
 from phenokit.evaluation import load_labels, sample_charts
-from phenokit.report import write_review
+from phenokit.review import write_review
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from phenokit.errors import InputError
+from phenokit.core.errors import InputError
 from phenokit.simulate.surelda import simulate_paper, simulate_phenome
 
 

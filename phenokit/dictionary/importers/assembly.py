@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from phenokit.core.errors import InputError, listing
 from phenokit.dictionary.cleaning import among, split
 from phenokit.dictionary.dictionary import Dictionary
 from phenokit.dictionary.words import word_list
-from phenokit.errors import InputError, listing
 
 LONGEST_TERM = 150
 

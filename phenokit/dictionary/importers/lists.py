@@ -4,11 +4,11 @@ import re
 
 import pandas as pd
 
+from phenokit.core.errors import InputError
+from phenokit.core.output import StrPath
 from phenokit.dictionary.dictionary import Dictionary
 from phenokit.dictionary.importers.assembly import assemble
 from phenokit.dictionary.importers.text import TextFile
-from phenokit.errors import InputError
-from phenokit.output import StrPath
 
 _CUI = re.compile(r"[Cc][Ll]?\d{5,}")
 _ID = re.compile(r"[A-Za-z]{0,3}\d+|\w+:\S+")

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from phenokit.core.errors import InputError, listing
+from phenokit.core.output import StrPath
 from phenokit.dictionary.dictionary import Dictionary
 from phenokit.dictionary.importers.assembly import as_list, assemble, require_found
 from phenokit.dictionary.importers.text import TextFile
-from phenokit.errors import InputError, listing
-from phenokit.output import StrPath
 
 SCOPES = ("exact", "narrow", "broad", "related")
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from phenokit.core.errors import InputError
 from phenokit.dictionary.dictionary import Dictionary
 from phenokit.dictionary.importers.assembly import as_list, assemble, require_found
 from phenokit.dictionary.importers.text import TextFile
-from phenokit.errors import InputError
 
 _Entity = tuple[str, list[str], list[str]]  # its id, its terms and its types
 _SHAPE = "Each entity needs a concept_id, a canonical_name and a list of aliases."

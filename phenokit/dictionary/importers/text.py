@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from phenokit.errors import InputError
-from phenokit.output import StrPath
-from phenokit.progress import progress
-from phenokit.records import Accounting
-from phenokit.records.raw import FileTable
+from phenokit.core.errors import InputError
+from phenokit.core.output import StrPath
+from phenokit.core.progress import progress
+from phenokit.io import Accounting
+from phenokit.io.tables.raw import FileTable
 
 
 class TextFile(FileTable):

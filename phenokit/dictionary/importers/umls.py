@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from phenokit.core.errors import InputError
+from phenokit.core.output import StrPath
 from phenokit.dictionary.dictionary import Dictionary
 from phenokit.dictionary.importers.assembly import as_list, assemble, require_found
 from phenokit.dictionary.importers.text import TextFile
-from phenokit.errors import InputError
-from phenokit.output import StrPath
 
 # Every row ends in "|", which makes one more, empty, column.
 _COLUMNS = {

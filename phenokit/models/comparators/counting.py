@@ -9,12 +9,12 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import rankdata
 
+from phenokit.core.errors import InputError
 from phenokit.dictionary import Phenotype
-from phenokit.errors import InputError
+from phenokit.features.table import FeatureTable
+from phenokit.models._numerics.topics import Corpus, build_corpus, feature_distributions, fit_expected, topic_scores
 from phenokit.models.base import LabelFreeModel, Scored, Unfittable, check_choice, check_number, require_patients
 from phenokit.models.counts import Counts, dense_column
-from phenokit.models.topics import Corpus, build_corpus, feature_distributions, fit_expected, topic_scores
-from phenokit.table import FeatureTable
 
 
 class _Counter(LabelFreeModel):

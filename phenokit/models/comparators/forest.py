@@ -7,10 +7,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
 from phenokit.dictionary import Phenotype
+from phenokit.models._numerics.forest import Forest
 from phenokit.models.base import LabelFreeModel, Scored, check_number
 from phenokit.models.comparators.regression import design_matrix, labelled
 from phenokit.models.counts import Counts
-from phenokit.models.forest import Forest
 
 _BLOCK_ROWS = 2000
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from phenokit.core.errors import InputError
 from phenokit.dictionary import Phenotype
-from phenokit.errors import InputError
+from phenokit.models._numerics.ridge import log_block, log_dot
 from phenokit.models.base import FEWEST_PATIENTS, LabelFreeModel, Scored, Unfittable, check_number, require_patients
 from phenokit.models.counts import Counts
 from phenokit.models.lasso import Lasso
-from phenokit.models.ridge import log_block, log_dot
 from phenokit.models.storage import Stored
 
 _FEWEST_OF_A_CLASS = 2

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
+from phenokit.models._numerics.ridge import log_block
 from phenokit.models.phenotyper.logistic import effect_variances, fit_logistic, shift_to
 from phenokit.models.phenotyper.sample import Sample, draw
 from phenokit.models.phenotyper.score import MOST_FEATURES, Screen, largest
 from phenokit.models.phenotyper.scorecard import BASELINE, ICD, NLP, TERMS, TOTAL, UTILIZATION, Scorecard, basis
-from phenokit.models.ridge import log_block
 
 # How far the label-free fit may be off, as multiples of the priors below. Labels weigh these by their evidence.
 _DISTRUSTS = (0.2, 1.0, 2.5, 5.0)

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.dictionary import Phenotype
-from phenokit.errors import InputError, PhenokitWarning, listing
+from phenokit.features.table import FeatureTable
 from phenokit.models.base import Scored
 from phenokit.models.counts import Counts
 from phenokit.models.cutoff import CutoffModel, prevalence_cutoff
@@ -19,7 +20,6 @@ from phenokit.models.phenotyper.learn import learn, screen_phenotype
 from phenokit.models.phenotyper.scorecard import BASELINE, ICD, NLP, TERMS, TOTAL, UTILIZATION, Scorecard, basis
 from phenokit.models.phenotyper.size import acts_as_utilization, with_record_size
 from phenokit.models.phenotyper.values import read_values, relative_to, typical_values
-from phenokit.table import FeatureTable
 
 
 class Phenotyper(CutoffModel):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from phenokit.models._numerics.ridge import log_block
 from phenokit.models.counts import Counts
-from phenokit.models.ridge import log_block
 
 FOLDS = 5
 MOST_PATIENTS = 6000

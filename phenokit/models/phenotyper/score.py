@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit
 
+from phenokit.models._numerics.ridge import log_block
 from phenokit.models.phenotyper.logistic import effect_variances, fit_logistic
 from phenokit.models.phenotyper.sample import FOLDS, Sample
-from phenokit.models.ridge import log_block
 
 MOST_FEATURES = 150
 _LEAST_VARIANCE = 0.05

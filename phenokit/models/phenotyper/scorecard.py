@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
+from phenokit.models._numerics.ridge import log_dot
 from phenokit.models.counts import Counts
-from phenokit.models.ridge import log_dot
 
 KNOTS = np.log1p([0, 0.5, 1, 2, 4, 8, 16, 32, np.inf])
 # Positions in `Scorecard.terms` and in the columns of `basis`.

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from phenokit.models._numerics.ridge import log_dot
 from phenokit.models.counts import Counts
-from phenokit.models.ridge import log_dot
 
 # Utilization leaves at least this share of the correlation between codes and mentions. A size that explains more of it
 # is made of the disease's own features.

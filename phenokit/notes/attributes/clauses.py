@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from phenokit.notes.spans import Spans, ranges
-from phenokit.notes.tokens import JOINER, NOTE, Tokens
+from phenokit.notes.text.spans import Spans, ranges
+from phenokit.notes.text.tokens import JOINER, NOTE, Tokens
 
 # Roles are bits, and a word may have several. CONTENT is any word that is not listed: it may name something else.
 (CONTENT, FILLER, PLACE, WHEN, AND, COMMA, WITH, VERB, BREAK, DENIAL, SPARED, ENDED, BEGUN, REFERS, NUMERAL) = (

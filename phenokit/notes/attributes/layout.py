@@ -24,7 +24,7 @@ from phenokit.notes.attributes.clauses import (
     WITH,
     Clauses,
 )
-from phenokit.notes.spans import Spans
+from phenokit.notes.text.spans import Spans
 
 _MOST_BETWEEN = 6  # words of content between a finding and its attribute
 _MOST_SHARING = 8  # findings in a list that share one attribute

@@ -9,14 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from phenokit.core.errors import InputError
 from phenokit.dictionary import Dictionary
-from phenokit.errors import InputError
 from phenokit.notes.attributes import clauses as word
 from phenokit.notes.attributes.clauses import Clauses
 from phenokit.notes.attributes.layout import Layout
 from phenokit.notes.attributes.times import find_times
-from phenokit.notes.spans import Spans, ranges
-from phenokit.notes.tokens import Tokens
+from phenokit.notes.text.spans import Spans, ranges
+from phenokit.notes.text.tokens import Tokens
 
 _KINDS = ("site", "course", "onset")
 _SITE, _COURSE, _ONSET = range(3)

@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from phenokit.notes.attributes.clauses import BEGUN, LEADS, NUMERAL, NUMERALS, Clauses
-from phenokit.notes.spans import Spans
-from phenokit.notes.tokens import Tokens
+from phenokit.notes.text.spans import Spans
+from phenokit.notes.text.tokens import Tokens
 
 _WINDOW, _OLDEST, _CHRONIC_YEARS = 14, 110, 0.5
 _YEARS = {"y": 1, "m": 1 / 12, "w": 7 / 365.25, "d": 1 / 365.25}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rapidfuzz.distance import Postfix, Prefix
 
 from phenokit.dictionary.words import word_list
-from phenokit.notes.words import stem
+from phenokit.notes.text.words import stem
 
 # Applied in order, to all words at once, one on each line.
 _SOUNDS = [

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import pandas as pd
 from rapidfuzz.distance import OSA, Prefix
 
-from phenokit import __version__
+from phenokit.core.version import __version__
 from phenokit.dictionary.words import word_list, word_lists_fingerprint
 from phenokit.notes.spelling import forms
 from phenokit.notes.spelling.index import LONGEST, NearWords
-from phenokit.notes.words import stem
+from phenokit.notes.text.words import stem
 
 SHORTEST = 5
 _ALIKE = [set(letters) for letters in ("aeiouy", "cszx", "ck", "gj", "mn")]

@@ -1,0 +1,173 @@
+"""The records behind a feature table: which dated codes and which sentences make up a column."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+
+from phenokit.core import schema
+from phenokit.core.errors import InputError
+from phenokit.dictionary import Phenotype, match_columns
+from phenokit.features.table import FeatureTable
+from phenokit.io import as_records
+from phenokit.io.mentions import open_mentions
+
+_IGNORED = ("negated", "family", "hypothetical")
+_FLAGGED_KINDS = (*schema.FLAGS, "negated_family")
+_MENTION_COLUMNS = ["patient_id", "note_id", "date", "start", "end", "text", "concept", *schema.FLAGS]
+_CONTEXT = 200  # characters kept on either side of a mention, since a run-on note can be one sentence
+
+
+class Evidence:
+    """A feature table with the phenotypes' definitions and the records that it was counted from.
+
+    Parameters
+    ----------
+    features : FeatureTable
+    phenotypes : iterable of Phenotype
+    codes, notes : Records or DataFrame, optional
+    mentions : DataFrame or the folder that ``annotate`` wrote, optional
+        Without codes and mentions there are no dates, and without notes no sentences.
+
+    Examples
+    --------
+    >>> codes = pd.DataFrame({"patient_id": ["1"], "date": ["2020-03-01"], "system": ["ICD10CM"], "code": ["J459"]})
+    >>> evidence = Evidence(FeatureTable([[1]], ["1"], ["ICD10CM:J45.9"]), [], codes=codes)
+    >>> evidence.codes_of(["1"], ["ICD10CM:J45.9"])["source"].tolist()
+    ['ICD10CM:J45.9']
+    """
+
+    def __init__(
+        self,
+        features: FeatureTable | pd.DataFrame,
+        phenotypes: Phenotype | Iterable[Phenotype],
+        *,
+        codes: Any = None,
+        mentions: Any = None,
+        notes: Any = None,
+    ) -> None:
+        self.features = features if isinstance(features, FeatureTable) else FeatureTable.from_frame(features)
+        listed = [phenotypes] if isinstance(phenotypes, Phenotype) else phenotypes
+        self.phenotypes = {phenotype.name: phenotype for phenotype in listed}
+        self.codes = None if codes is None else as_records(codes, "codes")
+        self.notes = None if notes is None else as_records(notes, "notes")
+        self.mentions = None if mentions is None else open_mentions(mentions, _MENTION_COLUMNS)
+        self.ignored = list(self.features.provenance.get("settings", {}).get("ignore", _IGNORED))
+
+    @classmethod
+    def of(cls, study: Any) -> "Evidence":
+        """Return the evidence of a `Study` that has been run."""
+        return cls(study.features, study.phenotypes, codes=study.codes, mentions=study.mentions, notes=study.notes)
+
+    def columns(self, patterns: Iterable[str]) -> list[str]:
+        """Return the feature columns that these names or patterns take."""
+        names = self.features.features.index
+        return names[match_columns(tuple(patterns), names)].tolist()
+
+    def total(self, patterns: Iterable[str]) -> np.ndarray:
+        """Return each patient's sum over the columns that these names or patterns take."""
+        cells = self._by_column[:, match_columns(tuple(patterns), self.features.features.index)]
+        return np.bincount(cells.indices, np.nan_to_num(cells.data), len(self.features))
+
+    @cached_property
+    def _by_column(self) -> Any:
+        return self.features.matrix.tocsc()
+
+    def sources(self, columns: Iterable[str]) -> list[str]:
+        """Return the codes and concepts that these columns count: a phecode's ICD codes, a flagged column's concept."""
+        return list(dict.fromkeys(source for column in columns for source in self._sources.get(column, [column])))
+
+    @cached_property
+    def _sources(self) -> dict[str, list[str]]:
+        table, sources = self.features.features, defaultdict(list)
+        for column in table.index[table["kind"].isin([*_FLAGGED_KINDS, "value"])]:
+            sources[column].append(column.partition(":")[2])
+        if "phecodes" in table:
+            for code, phecodes in table["phecodes"].dropna().items():
+                for phecode in filter(None, phecodes.split("|")):
+                    sources[phecode].append(code)
+        return dict(sources)
+
+    def dated(self, kind: str) -> Iterator[tuple[pa.Array, pa.Array, pa.Array]]:
+        """Yield the patient, source and date of all ``"codes"``, or of the ``"mentions"`` that count, in batches."""
+        if kind == "codes" and self.codes is not None:
+            for batch in self.codes.batches():
+                yield batch["patient_id"], _code_names(batch), batch["date"]
+        if kind == "mentions" and self.mentions is not None:
+            wanted = ds.field("date").is_valid()
+            for flag in self.ignored:
+                wanted &= ~ds.field(flag)
+            for batch in self.mentions.to_batches(columns=["patient_id", "concept", "date"], filter=wanted):
+                yield batch[0].cast(pa.string()), batch[1].cast(pa.string()), batch[2].cast(pa.date32(), safe=False)
+
+    def codes_of(self, patients: Iterable[str], sources: Iterable[str]) -> pd.DataFrame:
+        """Return these patients' rows of these codes by date: ``patient_id, date, source, value``."""
+        people, wanted = pa.array(list(patients), pa.string()), pa.array(list(sources), pa.string())
+        batches = self.codes.batches() if self.codes is not None else []
+        kept = [batch.filter(pc.is_in(batch["patient_id"], people)) for batch in batches]
+        table = pa.Table.from_batches(kept, schema.CODES)
+        table = table.append_column("source", _code_names(table)).select(["patient_id", "date", "source", "value"])
+        rows = table.filter(pc.is_in(table["source"], wanted)).to_pandas(date_as_object=False)
+        return rows.drop_duplicates().sort_values(["patient_id", "date", "source"], ignore_index=True)
+
+    def mentions_of(self, patients: Iterable[str], sources: Iterable[str]) -> pd.DataFrame:
+        """Return these patients' mentions of these concepts by date.
+
+        Added to a mention's own columns are ``counted`` and the rest of its sentence, ``before`` and ``after``.
+        """
+        if self.mentions is None:
+            table = schema.MENTIONS.empty_table()
+        else:
+            wanted = ds.field("patient_id").cast(pa.string()).isin(pa.array(list(patients), pa.string()))
+            wanted &= ds.field("concept").isin(pa.array(list(sources), pa.string()))
+            table = self.mentions.to_table(filter=wanted)
+        rows = table.to_pandas(date_as_object=False).astype({"patient_id": str, "note_id": str, "concept": str})
+        rows = rows.assign(**{name: None for name in schema.MENTIONS.names if name not in rows})
+        rows = rows.assign(date=pd.to_datetime(rows["date"]), counted=~rows[self.ignored].any(axis=1))
+        rows = rows.sort_values(["patient_id", "date", "note_id", "start"], ignore_index=True)
+        return rows.join(pd.DataFrame(self._sentences(rows), columns=["before", "after"], dtype=object))
+
+    def _sentences(self, mentions: pd.DataFrame) -> list[tuple[str, str]]:
+        sentences = [("", "")] * len(mentions)
+        waiting = defaultdict(list)
+        for row in mentions.itertuples():
+            waiting[row.patient_id, row.note_id].append(row)
+        if self.notes is None or not waiting:
+            return sentences
+        people = pa.array(mentions["patient_id"].unique().tolist(), pa.string())
+        for batch in self.notes.batches():
+            for note in batch.filter(pc.is_in(batch["patient_id"], people)).to_pylist():
+                text, key = note["text"], (note["patient_id"], note["note_id"])
+                for row in waiting.pop(key, []):
+                    # Two notes can share an id, and a note can have changed since it was annotated.
+                    if text[row.start : row.end] != row.text:
+                        waiting[key].append(row)
+                        continue
+                    first = 0 if pd.isna(row.sentence_start) else int(row.sentence_start)
+                    last = len(text) if pd.isna(row.sentence_end) else int(row.sentence_end)
+                    start, end = max(first, row.start - _CONTEXT), min(last, row.end + _CONTEXT)
+                    before, after = text[start : row.start].lstrip(), text[row.end : end].rstrip()
+                    sentences[row.Index] = "…" * (start > first) + before, after + "…" * (end < last)
+            if not waiting:
+                break
+        return sentences
+
+    def rows(self, patients: pd.Index) -> np.ndarray:
+        """Return the feature table's row of each patient."""
+        rows = self.features.patients.index.get_indexer(patients)
+        if (rows < 0).any():
+            raise InputError(
+                f"{(rows < 0).sum():,} of {len(rows):,} patients are not in the feature table. "
+                "Give the table that the probabilities came from."
+            )
+        return rows
+
+
+def _code_names(codes: pa.RecordBatch | pa.Table) -> Any:
+    return pc.binary_join_element_wise(codes["system"], codes["code"], ":")

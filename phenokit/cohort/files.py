@@ -1,0 +1,81 @@
+"""A cohort as a file: one row per patient and phenotype."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from phenokit.core.errors import InputError, listing
+from phenokit.core.output import StrPath, mark_input
+from phenokit.io import read_table
+from phenokit.io.clean.cells import Numbers, ids
+from phenokit.io.tables.writing import unguarded, write_table
+
+_NEEDED = ["patient_id", "phenotype", "status"]
+
+
+def write_cohort(cohort: pd.DataFrame, path: StrPath) -> None:
+    """Write a cohort as ``.csv`` or, for many phenotypes, as ``.parquet``.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> path = Path(tempfile.mkdtemp()) / "cohort.csv"
+    >>> write_cohort(pd.DataFrame({"patient_id": ["007"], "phenotype": "asthma", "status": "case"}), path)
+    >>> read_cohort(path).values.tolist()
+    [['007', 'asthma', 'case']]
+    """
+    write_table(cohort, path)
+
+
+def read_cohort(path: StrPath, phenotypes: Sequence[str] | None = None, *, brief: bool = False) -> pd.DataFrame:
+    """Read what `write_cohort` wrote, or any table with ``patient_id``, ``phenotype`` and ``status``.
+
+    `phenotypes` picks rows. With `brief`, only those three columns are kept, which a phenome's memory may need.
+    """
+    mark_input(path)
+    if Path(path).suffix.lower() == ".parquet":
+        cohort = _read_parquet(path, phenotypes, _NEEDED if brief else None)
+    else:
+        cohort = _read_text(path)[_NEEDED if brief else slice(None)]
+    if not phenotypes:
+        return cohort
+    if absent := sorted(set(phenotypes) - set(cohort["phenotype"].unique())):
+        raise InputError(f"There is no phenotype {listing(absent)} in {path}. Run `phenokit cohort` for it.")
+    return cohort[cohort["phenotype"].isin(phenotypes)]
+
+
+def _read_parquet(path: StrPath, phenotypes: Sequence[str] | None, columns: list[str] | None) -> pd.DataFrame:
+    try:
+        file = pq.ParquetFile(Path(path).expanduser())
+        # A cohort is in order of phenotype, so most row groups hold none of a few.
+        groups = [
+            group
+            for group in range(file.num_row_groups)
+            if not phenotypes
+            or set(phenotypes) & set(file.read_row_group(group, ["phenotype"])[0].unique().to_pylist())
+        ]
+        table = file.read_row_groups(groups, columns)
+        cohort = table.to_pandas(self_destruct=True, split_blocks=True, date_as_object=False)
+        return cohort[list(dict.fromkeys([*_NEEDED, *cohort.columns]))]
+    except (pa.ArrowException, KeyError, IndexError):
+        raise InputError(f"{path} is not a cohort in Parquet, or is damaged. Run `phenokit cohort` again.") from None
+
+
+def _read_text(path: StrPath) -> pd.DataFrame:
+    cells = read_table(path, _NEEDED, ["reason", "probability"])
+    text = pa.Table.from_pandas(cells, preserve_index=False).combine_chunks().to_batches()
+    if not text:
+        raise InputError(f"{path} has no rows. Run `phenokit cohort` again.")
+    cells["patient_id"] = ids(unguarded(text[0]["patient_id"]), f"{path}, column 'patient_id',").to_pandas().array
+    cells["phenotype"] = unguarded(text[0]["phenotype"]).to_pandas().array
+    if "probability" in cells:
+        known = ~cells["probability"].str.upper().isin(["", "NA", "NAN"]).to_numpy()
+        written = pc.if_else(known, pc.replace_substring(text[0]["probability"], ",", "."), None)
+        cells["probability"] = Numbers()(written).to_numpy(False)
+        if (wrong := cells["probability"].isna() & known).any():
+            raise InputError(f"{path}, row {wrong.idxmax()}, column 'probability', is not a number such as 0.85.")
+    return cells

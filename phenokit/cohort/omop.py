@@ -1,0 +1,207 @@
+"""Mentions as rows of OMOP's NOTE_NLP table (CDM 5.3 and 5.4)."""
+
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import reduce
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+
+from phenokit.core.errors import InputError
+from phenokit.core.output import StrPath
+from phenokit.core.schema import FLAGS
+from phenokit.core.version import __version__
+from phenokit.io import as_records, read_table
+from phenokit.io.mentions import open_mentions
+from phenokit.io.tables.writing import write_batches
+
+NOTE_NLP = pa.schema(
+    [
+        ("note_nlp_id", pa.int64()),
+        ("note_id", pa.int64()),
+        ("section_concept_id", pa.int64()),
+        ("snippet", pa.string()),
+        ("offset", pa.string()),
+        ("lexical_variant", pa.string()),
+        ("note_nlp_concept_id", pa.int64()),
+        ("note_nlp_source_concept_id", pa.int64()),
+        ("nlp_system", pa.string()),
+        ("nlp_date", pa.date32()),
+        ("nlp_datetime", pa.timestamp("s")),
+        ("term_exists", pa.string()),
+        ("term_temporal", pa.string()),
+        ("term_modifiers", pa.string()),
+    ]
+)
+_WIDTH = 249  # the columns hold 250 characters, and a CSV cell may gain an apostrophe
+_NEEDED = ["note_id", "start", "end", "text", "concept", *FLAGS]
+_MODIFIERS = ["concept", *FLAGS, "section", "site", "course", "onset_age"]
+_SENTENCE = ["sentence_start", "sentence_end"]
+_ROWS_HELD = 500_000
+_OTHER_NOTES = "These are not the notes that were annotated, or two share an id. Annotate them again."
+
+
+def export_note_nlp(
+    mentions: pd.DataFrame | StrPath, path: StrPath, *, notes: Any = None, concept_map: Any = None, first_id: int = 1
+) -> int:
+    """Write mentions as NOTE_NLP rows, to ``.csv`` or ``.parquet``, and return their number.
+
+    Parameters
+    ----------
+    mentions : DataFrame or the folder that ``annotate`` wrote
+        Their note ids must be OMOP's, which are integers.
+    notes : Records or DataFrame, optional
+        The annotated notes. With them ``snippet`` holds the sentence; without them it is empty.
+    concept_map : DataFrame or path, optional
+        ``concept`` and its OMOP ``concept_id``. Any other concept gets 0. ``term_modifiers`` always names it.
+    first_id : int
+        The first ``note_nlp_id``, for adding to a table that has rows.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> path = Path(tempfile.mkdtemp()) / "note_nlp.csv"
+    >>> mention = {"note_id": "7", "start": 3, "end": 9, "text": "asthma", "concept": "C0004096"}
+    >>> export_note_nlp(pd.DataFrame([mention | dict.fromkeys(FLAGS, False) | {"negated": True}]), path)
+    1
+    >>> pd.read_csv(path)["term_exists"].tolist()
+    ['N']
+    """
+    if abs(first_id) > 2**62:
+        raise InputError(f"The first id, {first_id}, leaves too little room in 64 bits. Give a smaller one.")
+    found = open_mentions(mentions, _NEEDED)
+    written = [Path(file).stat().st_mtime for file in getattr(found, "files", ())]
+    when = datetime.fromtimestamp(int(max(written, default=time.time())), UTC).replace(tzinfo=None)
+    columns = [name for name in dict.fromkeys([*_NEEDED, *_MODIFIERS, *_SENTENCE]) if name in found.schema.names]
+    concepts, numbers = _read_map(concept_map)
+
+    def rows() -> Iterator[pa.RecordBatch]:
+        next_id = first_id
+        for batch, snippets in _with_snippets(found, columns, notes):
+            exists = pc.invert(reduce(pc.or_, (batch[flag] for flag in ("negated", "family", "hypothetical"))))
+            values = {
+                "note_nlp_id": np.arange(next_id, next_id := next_id + len(batch)),
+                "note_id": _note_ids(batch),
+                "section_concept_id": 0,
+                "snippet": snippets,
+                "offset": batch["start"],
+                "lexical_variant": pc.utf8_slice_codeunits(batch["text"], 0, _WIDTH),
+                "note_nlp_concept_id": numbers.take(pc.index_in(batch["concept"], concepts)).fill_null(0),
+                "note_nlp_source_concept_id": 0,
+                "nlp_system": f"phenokit {__version__}",
+                "nlp_date": when.date(),
+                "nlp_datetime": when,
+                "term_exists": pc.if_else(exists, "Y", "N"),
+                "term_temporal": pc.if_else(batch["historical"], "past", "present"),
+                "term_modifiers": _modifiers(batch),
+            }
+            filled = [v if isinstance(v, pa.Array | np.ndarray) else pa.repeat(v, len(batch)) for v in values.values()]
+            yield pa.record_batch(filled, NOTE_NLP.names).cast(NOTE_NLP)
+
+    return write_batches(rows(), NOTE_NLP, path)
+
+
+def _read_map(source: Any) -> tuple[pa.Array, pa.Array]:
+    if source is None:
+        return pa.array([], pa.string()), pa.array([], pa.int64())
+    name = "The concept map" if isinstance(source, pd.DataFrame) else str(source)
+    cells = read_table(source, ["concept", "concept_id"])[["concept", "concept_id"]].drop_duplicates()
+    cells = cells[cells["concept_id"] != ""]
+    if (wrong := ~cells["concept_id"].str.fullmatch(r"[0-9]{1,18}(\.0+)?")).any():
+        raise InputError(f"{name}, row {wrong.idxmax()}, column 'concept_id', is not an OMOP concept's integer id.")
+    if (again := cells["concept"].duplicated()).any():
+        raise InputError(f"{name}, row {again.idxmax()}, maps a concept a second time. Keep one concept_id for each.")
+    numbers = pa.array([int(text.partition(".")[0]) for text in cells["concept_id"]], pa.int64())
+    return pa.array(cells["concept"].tolist(), pa.string()), numbers
+
+
+def _note_ids(batch: pa.RecordBatch) -> pa.Array:
+    try:
+        return batch["note_id"].cast(pa.int64())
+    except pa.ArrowInvalid:
+        raise InputError(
+            "NOTE_NLP points to OMOP's NOTE table, whose note ids are integers, and these are not. "
+            "Annotate the notes of the OMOP database."
+        ) from None
+
+
+def _modifiers(batch: pa.RecordBatch) -> pa.Array:
+    pairs = []
+    for name in _MODIFIERS:
+        if name in batch.schema.names:
+            text = pc.replace_substring_regex(batch[name].cast(pa.string()), "[;=]", " ")
+            pairs.append(pc.if_else(pc.equal(text, ""), None, pc.binary_join_element_wise(name, text, "=")))
+    return pc.utf8_slice_codeunits(pc.binary_join_element_wise(*pairs, ";", null_handling="skip"), 0, 2000)
+
+
+def _with_snippets(found: ds.Dataset, columns: list[str], notes: Any) -> Iterator[tuple[pa.RecordBatch, pa.Array]]:
+    if notes is None:
+        yield from ((batch, pa.nulls(len(batch))) for batch in found.to_batches(columns=columns) if len(batch))
+        return
+    records = as_records(notes, "notes")
+    # The notes go round and round, with None at each end. Mentions in the notes' own order need only one round.
+    stream = chain.from_iterable(chain(records.batches(), [None]) for _ in count())
+    batch = next(stream)
+    for table in _chunks(found, columns):
+        waiting, ends = _Waiting(table), 0
+        while True:
+            if batch is None:
+                ends += 1
+            else:
+                yield from waiting.take(batch)
+            if waiting.done.all():
+                break
+            if ends == 2:
+                raise InputError(_OTHER_NOTES)
+            batch = next(stream)
+
+
+def _chunks(found: ds.Dataset, columns: list[str]) -> Iterator[pa.Table]:
+    batches, rows = [], 0
+    for batch in found.to_batches(columns=columns, batch_readahead=1, fragment_readahead=1):
+        batches.append(batch)
+        if (rows := rows + len(batch)) >= _ROWS_HELD:
+            yield pa.Table.from_batches(batches)
+            batches, rows = [], 0
+    if rows:
+        yield pa.Table.from_batches(batches)
+
+
+class _Waiting:
+    """Some mentions, held while the notes stream past."""
+
+    def __init__(self, table: pa.Table) -> None:
+        note = _note_ids(table).to_numpy()
+        self._order = np.argsort(note, kind="stable")
+        self._table, self._note, self.done = table.combine_chunks(), note[self._order], np.zeros(len(table), bool)
+
+    def take(self, notes: pa.RecordBatch) -> Iterator[tuple[pa.RecordBatch, pa.Array]]:
+        """Yield the mentions in these notes, if there are any, with their snippets."""
+        ids = _note_ids(notes).to_numpy()
+        first, last = np.searchsorted(self._note, ids), np.searchsorted(self._note, ids, "right")
+        if not (held := last > first).any():
+            return
+        counts = (last - first)[held]
+        rows = self._order[np.repeat(last[held] - counts.cumsum(), counts) + np.arange(counts.sum())]
+        part = self._table.take(rows).to_batches()[0]
+        texts = np.repeat(np.array(notes["text"].filter(held).to_pylist(), object), counts)
+        start, end = part["start"].to_numpy(), part["end"].to_numpy()
+        spans = zip(texts, start.tolist(), end.tolist(), part["text"].to_pylist(), strict=True)
+        repeated = self.done[rows].any() or len(np.unique(ids[held])) < len(counts)
+        if repeated or any(text[a:b] != mention for text, a, b, mention in spans):
+            raise InputError(_OTHER_NOTES)
+        self.done[rows] = True
+        left, right = 0, end + _WIDTH
+        if set(_SENTENCE) <= set(part.schema.names):
+            left, right = (part[name].cast(pa.int64()).to_numpy(False) for name in _SENTENCE)
+        # A long sentence is cut around the mention.
+        left = np.fmax(left, np.fmin((start + end - _WIDTH) // 2, right - _WIDTH).clip(0, start)).astype(int)
+        windows = zip(texts, left.tolist(), np.fmin(right, left + _WIDTH).astype(int).tolist(), strict=True)
+        yield part, pa.array([" ".join(text[a:b].split()) for text, a, b in windows], pa.string())

@@ -1,0 +1,1 @@
+"""What every stage shares: schemas, errors, stored formats, whole private files, progress and numba."""

@@ -1,0 +1,47 @@
+"""What the steps of all layouts share. A step turns batches under a layout's column map into ordinary ones."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from phenokit.io.accounting import Accounting
+from phenokit.io.clean.cells import labels
+from phenokit.io.exports.lookup import Lookup
+from phenokit.io.options import Options
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a step knows besides its rows."""
+
+    name: str
+    options: Options
+    account: Accounting
+    concepts: Lookup | None
+
+
+Batches = Iterator[pa.RecordBatch]
+Step = Callable[[Iterable[pa.RecordBatch], Context], Batches]
+
+
+def put(batch: pa.RecordBatch, **columns: pa.Array) -> pa.RecordBatch:
+    """Return a batch with columns added or replaced."""
+    return pa.RecordBatch.from_pydict(dict(zip(batch.schema.names, batch.columns, strict=True)) | columns)
+
+
+def cells(batch: pa.RecordBatch, name: str) -> pa.Array:
+    """Return a column as trimmed text, or nulls if the table does not have it."""
+    return labels(batch[name]) if name in batch.schema.names else pa.nulls(len(batch), pa.string())
+
+
+def translate(column: pa.Array, words: dict[str, str]) -> pa.Array:
+    """Return what `words` has for each cell, and null for the others."""
+    return pa.array(words.values()).take(pc.index_in(column, pa.array(words.keys())))
+
+
+def keep(batch: pa.RecordBatch, wanted: pa.Array, reason: str, account: Accounting) -> pa.RecordBatch:
+    """Return the `wanted` rows, and count the others as dropped."""
+    account.drop(reason, len(batch) - wanted.true_count)
+    return batch.filter(wanted)

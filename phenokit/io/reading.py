@@ -1,0 +1,193 @@
+"""The functions that read notes, codes, patients and whole exports."""
+
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from phenokit.core.errors import InputError, listing
+from phenokit.core.output import StrPath
+from phenokit.io import Accounting, Part, Records
+from phenokit.io.clean.cleaning import SCHEMAS
+from phenokit.io.exports.layouts import TEXT, Layout, layout_name
+from phenokit.io.exports.parts import Builder
+from phenokit.io.exports.survey import Surveyor
+from phenokit.io.options import Options
+from phenokit.io.tables.paths import TABLES, TEXTS, expand
+from phenokit.io.tables.raw import RawTable, file_type
+from phenokit.io.tables.sql import Query
+from phenokit.io.tables.text_files import text_parts
+
+
+def read_notes(source: Any, *, layout: str | None = None, connection: Any = None, **options: Any) -> Records:
+    """Read clinical notes, as a stream that takes little memory however large it is.
+
+    A missing file or column is refused at once. Rows are read when they are used.
+
+    Parameters
+    ----------
+    source
+        A file (CSV or another separator, Parquet, JSON Lines or a spreadsheet; text may be compressed), a folder,
+        a pattern such as ``"notes/*.csv.gz"``, a DataFrame, or a list of these. With `connection`, a SQL query.
+    layout
+        ``omop``, ``mimic``, ``fhir``, ``epic``, ``i2b2``, ``rpdr``, ``phetk``, ``meds``, ``synthea``, or ``text``
+        for one note a file. It is recognised if left out.
+    connection
+        An open DB-API connection, or a SQLAlchemy engine or connection.
+
+    Other Parameters
+    ----------------
+    columns : dict
+        Your names for ``patient_id``, ``date`` and ``text``, and for ``note_id``, ``note_type`` and ``specialty``.
+    encoding : str
+        That of text files, if not UTF-8.
+    date_format : str
+        ``day-first`` or ``month-first``; ``excel``, ``sas``, ``unix`` or ``unix-ms`` for dates written as numbers.
+    note_types : list of str
+        The types to keep, in any case. ``*`` stands for any text.
+    since, until : date or str
+        The first and last day to keep.
+    patient_ids : list, or the path of a file
+        The patients to keep.
+    file_names : str
+        What the paths of text files say, such as ``"{patient_id}/{date}_*.txt"``.
+    line_joiner : str
+        What goes between the lines of an Epic note.
+    keep_superseded : bool
+        Keep FHIR documents that are marked as superseded.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"MRN": [7, 7], "Date": ["25 Mar 2020"] * 2, "Text": ["<p>Itchy &amp; dry.</p>"] * 2})
+    >>> notes = read_notes(table, columns={"patient_id": "MRN"})
+    >>> notes.to_frame()["text"].tolist(), notes.accounting.to_dict()
+    (['Itchy & dry.'], {'read': 2, 'kept': 1, 'dropped': {'duplicate': 1}})
+    """
+    return _read("notes", source, layout, connection, options)
+
+
+def read_codes(source: Any, *, layout: str | None = None, connection: Any = None, **options: Any) -> Records:
+    """Read diagnoses, medications, tests and procedures. Sources and settings are those of `read_notes`.
+
+    Other Parameters
+    ----------------
+    columns : dict
+        Your names for ``patient_id``, ``date`` and ``code``, and for ``system`` and ``value``.
+    system : str
+        That of codes which come without one. If left out, they are taken for ICD diagnoses.
+    icd_version : 9, 10 or a date
+        The version of V and E codes that come without one, or the day on which ICD-10 took over.
+    restore_zeros : bool
+        Read ICD-9's ``42`` as ``042`` instead of refusing the file.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"patient_id": "a", "date": ["2014-01-09", "2016-02-01"], "code": ["V103", "L209"]})
+    >>> read_codes(table, icd_version="2015-10-01").to_frame()[["system", "code"]].values.tolist()
+    [['ICD9CM', 'V10.3'], ['ICD10CM', 'L20.9']]
+    """
+    return _read("codes", source, layout, connection, options)
+
+
+def read_patients(source: Any, *, layout: str | None = None, connection: Any = None, **options: Any) -> Records:
+    """Read ``patient_id`` with any of ``birth_date``, ``sex`` and ``race``. Settings are those of `read_notes`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> read_patients(pd.DataFrame({"Patient ID": ["007"], "Gender": ["F"]})).to_frame().loc[0, "sex"]
+    'female'
+    """
+    return _read("patients", source, layout, connection, options)
+
+
+@dataclass(frozen=True)
+class Export:
+    """The tables of an export, each None if it has none, and the files that were not read."""
+
+    notes: Records | None
+    codes: Records | None
+    patients: Records | None
+    unread: tuple[Path, ...]
+
+
+def read_export(folder: StrPath, layout: str | None = None, **options: Any) -> Export:
+    """Read all notes, codes and patients in a folder. Settings are those of `read_notes` and `read_codes`.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "conditions.csv").write_text("START,PATIENT,CODE\\n2020-03-25,a,24079001")
+    ...     export = read_export(folder)
+    ...     export.notes, export.codes.to_frame()[["system", "code"]].values.tolist()
+    (None, [['SNOMED', '24079001']])
+    """
+    root, paths = expand(folder)
+    if root is None:
+        raise InputError(f"{paths[0]} is not a folder. Give the folder that holds the export.")
+    checked = Options.of(**options)
+    if unknown := set(checked.columns).difference(*(schema.names for schema in SCHEMAS.values())):
+        raise InputError(f"columns has {listing(unknown)}. Put phenokit's name first, as in patient_id=MRN.")
+    surveyor = Surveyor(layout_name(layout), _by_kind(checked), None)
+    found = surveyor.survey(paths)
+    tables, joined = {}, set()
+    for kind in SCHEMAS:
+        builder = Builder(surveyor.options[kind])
+        parts = builder.parts([entry for entry in found.tables[kind] if _has_rows(entry[0])])
+        parts += text_parts(root, found.texts, checked) if kind == "notes" and found.texts else []
+        tables[kind] = Records(kind, parts) if parts else None
+        joined |= builder.joined_files
+    if not any(tables.values()):
+        raise InputError(
+            f"{root} has no notes, codes or patients that phenokit recognises, among "
+            f"{listing(path.name for path in paths)}. Give each file by itself, and name its columns (--column)."
+        )
+    return Export(**tables, unread=tuple(path for path in found.unread if path.absolute() not in joined))
+
+
+def _has_rows(table: RawTable) -> bool:
+    account = Accounting()
+    return next(table.batches([max(table.header, key=len)], account), None) is not None or account.read > 0
+
+
+def _by_kind(options: Options) -> dict[str, Options]:
+    return {
+        kind: replace(
+            options, columns={ours: theirs for ours, theirs in options.columns.items() if ours in table.names}
+        )
+        for kind, table in SCHEMAS.items()
+    }
+
+
+def _read(kind: str, source: Any, layout: str | None, connection: Any, given: dict[str, Any]) -> Records:
+    options = Options.of(**given)
+    surveyor = Surveyor(layout_name(layout), _by_kind(options) | {kind: options}, kind)
+    found: dict[object, tuple[RawTable, Layout]] = {}
+    texts: list[Part] = []
+    for one in source if isinstance(source, list | tuple) else [source]:
+        tables = []
+        if connection is not None or not isinstance(one, str | PathLike):
+            tables = [surveyor.open(one) if connection is None else Query(one, connection)]
+        else:
+            folder, paths = expand(one)
+            if folder is not None:
+                survey = surveyor.survey(paths)
+                if not survey.tables[kind] and not (survey.texts and kind == "notes"):
+                    raise InputError(f"{one} has no {kind} that phenokit recognises. Give the files themselves.")
+                found |= {table.identity: (table, its_layout) for table, its_layout in survey.tables[kind]}
+                texts += text_parts(folder, survey.texts, options) if kind == "notes" and survey.texts else []
+            elif kind == "notes" and paths[0].is_file() and _is_one_note(paths[0], surveyor):
+                texts += text_parts(paths[0].parent, paths, options)
+            else:
+                tables = surveyor.tables_of(surveyor.open(paths[0]), kind)
+        found |= {table.identity: (table, surveyor.layout_of(table, kind)) for table in tables}
+    if not found and not texts:
+        raise InputError(f"No {kind} were given. Give a file, a folder or a DataFrame.")
+    return Records(kind, Builder(options).parts(list(found.values())) + texts)
+
+
+def _is_one_note(path: Path, surveyor: Surveyor) -> bool:
+    return surveyor.layout == TEXT or (file_type(path) in TEXTS and file_type(path) not in TABLES)

@@ -1,0 +1,182 @@
+"""Lazy, repeatable streams of clean rows."""
+
+import hashlib
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any, Protocol
+
+import pandas as pd
+import pyarrow as pa
+
+from phenokit.core.errors import InputError, PhenokitWarning
+from phenokit.core.output import mark_input
+from phenokit.io.accounting import Accounting, place_name
+from phenokit.io.clean.cleaning import SCHEMAS, Cleaner, Rows
+from phenokit.io.clean.duplicates import Seen, id_keys, row_keys
+from phenokit.io.clean.mapping import find_columns, mapped_rows, require_columns
+from phenokit.io.clean.people import merge_patients
+from phenokit.io.options import Options
+from phenokit.io.tables.containers import InMemory
+from phenokit.io.tables.raw import FileTable
+
+
+class Origin(Protocol):
+    """Something that rows are read from."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def fingerprint(self) -> str: ...
+
+
+def _hash(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:32]
+
+
+class Part:
+    """The clean rows of one input file.
+
+    Attributes
+    ----------
+    name, size
+        The file's path as given, and its bytes.
+    accounting
+        That of the current or last pass.
+    is_group
+        The part stands for many small files, so that adding a file changes a part instead of adding one.
+    """
+
+    is_group = False
+
+    def __init__(self, kind: str, origins: Sequence[Origin], rows: Rows, options: Options, layout: str = "") -> None:
+        """`origins` are the file itself, then any that it is joined to."""
+        self.kind, self.name, self.layout, self.accounting = kind, origins[0].name, layout, Accounting()
+        self._origins, self._rows, self._options = origins, rows, options
+        for origin in origins:
+            if isinstance(origin, FileTable):
+                mark_input(origin.path)
+
+    @property
+    def size(self) -> int:
+        return self._origins[0].size
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the file's content and of the settings. Moving or touching the file does not change it."""
+        return _hash(self.kind, self.layout, self._options, [origin.fingerprint for origin in self._origins])
+
+    def batches(self, seen: Seen | None = None) -> Iterator[pa.RecordBatch]:
+        """Yield the same batches on every pass. Notes in `seen`, or earlier in the file, are left out."""
+        account = self.accounting = Accounting()
+        for batch in Cleaner(self.kind, self.name, self._rows, self._options, account):
+            if self.kind == "notes":
+                seen = seen or Seen()
+                new = seen.add(row_keys(batch, ids := id_keys(batch)))
+                reused = ~seen.add(ids[new])
+                account.notice("notes with the patient and id of an earlier note, but other text", reused.sum())
+                account.drop("duplicate", int((~new).sum()))
+                batch = batch if new.all() else batch.filter(new)
+            account.kept += len(batch)
+            if len(batch):
+                yield batch
+
+
+class Records:
+    """One clean table of notes, codes or patients, read afresh from its files on each pass.
+
+    Attributes
+    ----------
+    kind
+        ``"notes"``, ``"codes"`` or ``"patients"``.
+    parts
+        One `Part` for each file.
+
+    Examples
+    --------
+    >>> rows = {"patient_id": [7, 7], "date": ["3/25/2020", None], "system": "ICD-10", "code": ["l209", "J45"]}
+    >>> codes = as_records(pd.DataFrame(rows).dropna(), "codes")
+    >>> codes.to_frame()[["patient_id", "system", "code"]].values.tolist()
+    [['7', 'ICD10CM', 'L20.9']]
+    >>> codes.accounting.to_dict()
+    {'read': 1, 'kept': 1, 'dropped': {}}
+    """
+
+    def __init__(self, kind: str, parts: Sequence[Part]) -> None:
+        self.kind, self.parts, self._warned = kind, list(parts), False
+
+    def __repr__(self) -> str:
+        more = f" and {len(self.parts) - 1} more" if len(self.parts) > 1 else ""
+        return f"<{self.kind} from {self.parts[0].name if self.parts else 'nowhere'}{more}>"
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of all parts' contents and settings."""
+        return _hash([part.fingerprint for part in self.parts])
+
+    @property
+    def accounting(self) -> Accounting:
+        """What became of the rows in the last pass over each part."""
+        total = Accounting()
+        for part in self.parts:
+            named = len(self.parts) > 1
+            start = len(total.skipped)
+            total.add(part.accounting)
+            total.skipped[start:] = [
+                (f"{part.name}, {place}" if named and place.startswith("row ") else place, reason)
+                for place, reason in total.skipped[start:]
+            ]
+        return total
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """Yield the rows in batches of a few megabytes, and warn at the end of any that could not be used."""
+        if self.kind == "patients":  # a later row may fill in what the first lacks, so all are held
+            tables = [pa.Table.from_batches(part.batches(), SCHEMAS[self.kind]) for part in self.parts]
+            yield from filter(len, merge_patients(tables, [part.accounting for part in self.parts]).to_batches())
+        else:
+            seen = Seen() if self.kind == "notes" else None
+            for part in self.parts:
+                yield from part.batches(seen)
+        self.warn()
+
+    def warn(self) -> None:
+        """After a pass, warn once of faulty rows, odd ones, and filters that kept nothing."""
+        account, problems = self.accounting, []
+        if account.faults:
+            reasons = ", ".join(f"{reason}: {count:,}" for reason, count in account.faults.most_common())
+            problems.append(
+                f"{account.faults.total():,} of {account.read:,} rows were left out ({reasons}), "
+                f"the first being {place_name(account.skipped[0][0])}"
+            )
+        elif account.read and not account.kept:
+            problems.append(f"none of {account.read:,} rows was kept ({', '.join(account.dropped)})")
+        problems += [f"{oddity}: {count:,}" for oddity, count in account.noticed.items()]
+        if problems and not self._warned:
+            self._warned = True
+            warnings.warn(f"In the {repr(self)[1:-1]}, {'; '.join(problems)}.", PhenokitWarning, stacklevel=3)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return all rows in memory, with dates as ``datetime64``."""
+        return pa.Table.from_batches(self.batches(), SCHEMAS[self.kind]).to_pandas(date_as_object=False)
+
+
+def as_records(table: Any, kind: str) -> Records:
+    """Return `table` as clean `Records`. A DataFrame or an Arrow table is cleaned just as a file is.
+
+    Examples
+    --------
+    >>> as_records(pd.DataFrame({"patient_id": [1.0], "gender": ["F"]}), "patients").to_frame()["sex"].tolist()
+    ['female']
+    """
+    if isinstance(table, Records):
+        if table.kind != kind:
+            raise InputError(f"Expected {kind}, but these are {table.kind}. Read them with read_{kind}.")
+        return table
+    if not (isinstance(table, pd.DataFrame) or hasattr(table, "__arrow_c_stream__")):
+        raise InputError(f"Expected {kind} as a DataFrame or from read_{kind}(...), not {type(table).__name__}.")
+    raw, options = InMemory(table, f"the {kind} table"), Options()
+    columns = find_columns(raw, kind, options, {})
+    require_columns(raw, kind, options, list(columns))
+    return Records(kind, [Part(kind, [raw], partial(mapped_rows, raw, columns), options)])

@@ -1,0 +1,112 @@
+"""Notes that are one file each."""
+
+import hashlib
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from phenokit.core.errors import InputError
+from phenokit.io import Part
+from phenokit.io.accounting import UNDECODABLE, UNFITTING_NAME, Accounting
+from phenokit.io.clean.markup import to_plain
+from phenokit.io.options import Options
+from phenokit.io.tables.paths import TEXTS
+from phenokit.io.tables.raw import LONGEST_ROW, ROW, note_batches
+
+_DATE = r"(?<!\d)(?:1[89]|2[012])\d\d(?P<dash>-?)(?:0[1-9]|1[012])(?P=dash)[0-3]\d(?!\d)"
+_FIELDS = ("patient_id", "note_id", "date", "note_type", "specialty")
+_USUAL_NAMES = [
+    re.compile(rf"(?P<patient_id>[^/]+)/(?:.*?(?P<date>{_DATE}))?.*"),
+    re.compile(rf"(?P<patient_id>.+?)[-_ .]+(?P<date>{_DATE}).*"),
+]
+_FILES_PER_PART = 1000
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    pieces = re.split(r"\{(\w*)\}", re.sub(rf"({'|'.join(map(re.escape, TEXTS))})$", "", pattern))
+    names = pieces[1::2]
+    if "patient_id" not in names or not set(names) <= set(_FIELDS) or len(set(names)) < len(names):
+        raise InputError(
+            f"file_names is {pattern!r}. Write it like '{{patient_id}}/{{date}}_*.txt', with {{patient_id}} "
+            f"and any of {', '.join(_FIELDS[1:])} once each."
+        )
+    pieces[::2] = [re.escape(piece).replace(r"\*", "[^/]*") for piece in pieces[::2]]
+    pieces[1::2] = [r"(?P<date>\d+[-_.]\d+[-_.]\d+|\d{8})" if n == "date" else f"(?P<{n}>[^/]+?)" for n in names]
+    return re.compile("".join(pieces))
+
+
+class _Files:
+    """Some files of a folder, named by their paths inside it."""
+
+    def __init__(self, folder: Path, names: list[str], options: Options) -> None:
+        self._folder, self._names, self._encoding = folder.absolute(), names, options.encoding or "utf-8"
+        self._patterns = [_compile(options.file_names)] if options.file_names else _USUAL_NAMES
+        self.name = str(folder / names[0]) + (" and the files after it" if len(names) > 1 else "")
+
+    @cached_property
+    def size(self) -> int:
+        return sum(path.stat().st_size for name in self._names if (path := self._folder / name).exists())
+
+    @cached_property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for name in self._names:
+            content = self._content(name)
+            digest.update(repr((name, content and len(content))).encode() + (content or b""))
+        return digest.hexdigest()
+
+    def _content(self, name: str) -> bytes | None:
+        path = self._folder / name
+        try:
+            return path.read_bytes() if path.is_file() and path.stat().st_size <= LONGEST_ROW else None
+        except OSError:
+            return None
+
+    def _fields(self, stem: str, account: Accounting) -> dict[str, Any] | None:
+        if found := next(filter(None, (pattern.fullmatch(stem) for pattern in self._patterns)), None):
+            return found.groupdict()
+        if self._patterns != _USUAL_NAMES:
+            return None
+        account.notice("files whose whole name was taken as the patient id (see file_names)")
+        return {"patient_id": stem}
+
+    def _notes(self, account: Accounting) -> Iterator[dict[str, Any]]:
+        for row, name in enumerate(self._names, 1):
+            account.read, account.fraction = account.read + 1, row / len(self._names)
+            stem, _, suffix = name.rpartition(".") if "." in name.rpartition("/")[2] else (name, "", "")
+            if (fields := self._fields(stem, account)) is None:
+                account.reject(UNFITTING_NAME, [name])
+            elif (content := self._content(name)) is None:
+                account.reject("file cannot be opened or is over 256 MB", [name])
+            else:
+                try:
+                    text = content.decode(self._encoding).removeprefix("\ufeff")
+                except UnicodeError:
+                    account.reject(UNDECODABLE, [name])
+                    continue
+                yield {"note_id": stem, **fields, "text": to_plain(text) if "htm" in suffix.lower() else text, ROW: row}
+
+    def __call__(self, account: Accounting) -> Iterator[pa.RecordBatch]:
+        return note_batches(self._notes(account))
+
+
+class _Group(Part):
+    is_group = True
+
+
+def text_parts(folder: Path, paths: Sequence[Path], options: Options) -> list[Part]:
+    """Group files into parts. The names decide where a part ends, so that a new file changes only one part."""
+    if options.note_types and "{note_type}" not in (options.file_names or ""):
+        raise InputError(f"The files in {folder} have no note type. Put {{note_type}} in file_names (--file-names).")
+    groups: list[list[str]] = []
+    for path in paths:
+        name = "/".join(path.parts[len(folder.parts) :])
+        if not groups or zlib.crc32(name.encode(errors="replace")) % _FILES_PER_PART == 0:
+            groups.append([])
+        groups[-1].append(name)
+    return [_Group("notes", [files], files, options, "text") for files in (_Files(folder, g, options) for g in groups)]

@@ -1,0 +1,5 @@
+"""Annotating many notes: on all cores or a cluster, into memory or into a folder that can be resumed."""
+
+from phenokit.jobs.run import Summary, annotate, annotate_to
+
+__all__ = ["Summary", "annotate", "annotate_to"]

@@ -1,0 +1,105 @@
+"""The same annotator beyond one machine: on a Dask cluster, or inside Spark."""
+
+import pickle
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from phenokit.core.errors import InputError, PhenokitError
+from phenokit.core.schema import MENTIONS
+from phenokit.io import as_records
+from phenokit.jobs.chunks import BatchAnnotator, Chunk, annotate_chunk, cut
+from phenokit.jobs.pool import Helpers, Work, annotator_here
+
+SPARK_MENTIONS = MENTIONS.append(pa.field("failure", pa.string()))
+_SPARK_TYPES = {"bool": "boolean", "date32[day]": "date", "int8": "tinyint", "int32": "int", "int64": "bigint"}
+_RECOUNT_SECONDS = 2
+
+
+def _dask_task(work: Work, fingerprint: str, pickled: bytes, chunk: Chunk) -> Any:
+    return work(annotator_here(fingerprint, pickled), chunk)
+
+
+class _Dask:
+    """A cluster's workers. Notes go out and mentions come back, so the workers need no access to either's files."""
+
+    def __init__(self, annotator: BatchAnnotator, client: Any, executor: Any) -> None:
+        self._client, self._executor, self._fingerprint = client, executor, annotator.fingerprint
+        # As a task's result it reaches each worker once, and unlike scattered data it outlives the worker holding it.
+        self._pickled = client.submit(bytes, pickle.dumps(annotator), pure=False)
+        self._threads, self._counted = 0, -float("inf")
+
+    def window(self) -> int:
+        # Under a batch system, workers come and go during the run.
+        if time.monotonic() - self._counted > _RECOUNT_SECONDS:
+            self._threads, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+        return 2 * self._threads + 2
+
+    def submit(self, work: Work, chunk: Chunk, busy: int) -> Future:
+        return self._executor.submit(_dask_task, work, self._fingerprint, self._pickled, chunk)
+
+    def lost_worker(self, error: BaseException) -> bool:
+        from distributed import KilledWorker
+
+        return isinstance(error, KilledWorker)
+
+
+@contextmanager
+def dask_helpers(annotator: BatchAnnotator, cluster: Any) -> Iterator[Helpers]:
+    """Yield the workers of a Dask client, of a cluster object, or of the scheduler at an address."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise PhenokitError("Annotating on a cluster needs Dask. In the clone, run: pip install '.[dask]'") from None
+    with ExitStack() as stack:
+        try:
+            client = (
+                cluster if isinstance(cluster, Client) else stack.enter_context(Client(cluster, set_as_default=False))
+            )
+        except (OSError, ValueError, TypeError):
+            raise InputError(f"No Dask scheduler answers at {cluster}. Give an address like tcp://HOST:8786.") from None
+        executor = client.get_executor(pure=False)
+        stack.callback(executor.shutdown, wait=False)
+        try:
+            yield _Dask(annotator, client, executor)
+        except CancelledError:
+            raise PhenokitError("The Dask cluster went away. Start it and run again.") from None
+
+
+def spark_function(annotator: BatchAnnotator) -> tuple[Callable[[Iterable[pa.RecordBatch]], Iterator], str]:
+    """Return a function and a schema for Spark: ``notes.mapInArrow(*spark_function(annotator))``.
+
+    The result holds the mentions, and for each note that could not be read or annotated one row that has no
+    ``concept`` and says why in ``failure``.
+
+    Examples
+    --------
+    >>> import pandas as pd, phenokit as pk
+    >>> terms = pd.DataFrame({"concept": ["C0004096"], "term": ["asthma"]})
+    >>> function, schema = spark_function(pk.Annotator(pk.Dictionary.load(terms)))
+    >>> notes = pa.record_batch({"patient_id": [7], "note_id": [1], "date": ["2020-03-25"], "text": ["No asthma."]})
+    >>> next(function([notes])).select(["patient_id", "concept", "negated"]).to_pylist()
+    [{'patient_id': '7', 'concept': 'C0004096', 'negated': True}]
+    """
+    schema = ", ".join(f"`{f.name}` {_SPARK_TYPES.get(str(f.type), f.type)}" for f in SPARK_MENTIONS)
+    return partial(_spark_task, annotator.fingerprint, pickle.dumps(annotator)), schema
+
+
+def _spark_task(fingerprint: str, pickled: bytes, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    annotator = annotator_here(fingerprint, pickled)
+    for batch in batches:
+        (part,) = as_records(batch, "notes").parts
+        failed = []
+        for chunk in cut(part.batches()):
+            mentions, failures = annotate_chunk(annotator, chunk)
+            yield from mentions.append_column("failure", pa.nulls(len(mentions), pa.string())).to_batches()
+            keys = chunk.notes.select(["patient_id", "note_id", "date"])
+            failed += [keys.slice(row, 1).to_pylist()[0] | {"failure": reason} for row, reason in failures.items()]
+        failed += [{"note_id": place, "failure": reason} for place, reason in part.accounting.skipped]
+        if failed:
+            yield pa.RecordBatch.from_pylist(failed, SPARK_MENTIONS)

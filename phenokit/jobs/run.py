@@ -1,0 +1,193 @@
+"""Driving a job: from the parts of the input, through the workers, to a table or a folder."""
+
+import errno
+import warnings
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from phenokit.core.errors import InputError, PhenokitError, PhenokitWarning, listing
+from phenokit.core.output import StrPath
+from phenokit.core.progress import progress
+from phenokit.core.schema import MENTIONS
+from phenokit.io import Part, Records, Seen, as_records, row_keys
+from phenokit.io.mentions import has_part
+from phenokit.jobs.chunks import BatchAnnotator, Chunk, annotate_chunk, cut, encode_chunk
+from phenokit.jobs.cluster import dask_helpers
+from phenokit.jobs.folder import FAILED, Entry, Run, locked
+from phenokit.jobs.pool import Helpers, in_order, local_pool
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a folder of mentions holds after a run.
+
+    Attributes
+    ----------
+    notes, mentions
+        The notes that were annotated, by this run or earlier ones, and their mentions.
+    resumed
+        The notes that earlier runs had done.
+    failed
+        ``file``, ``note_id`` and ``reason`` of each note that could not be read or annotated.
+    accounting
+        Rows read, kept and dropped by reason.
+    """
+
+    folder: Path
+    notes: int
+    mentions: int
+    resumed: int
+    failed: pd.DataFrame
+    accounting: dict[str, Any]
+
+    def describe(self) -> list[str]:
+        """Return the summary in words, one fact a line."""
+        earlier = f" ({self.resumed:,} done in an earlier run)" if self.resumed else ""
+        lines = [f"Annotated notes: {self.notes:,}{earlier}. Mentions: {self.mentions:,}, in {self.folder}."]
+        if len(self.failed):
+            failed = list(zip(self.failed["note_id"], self.failed["reason"], strict=True))
+            lines.append(f"{_describe_failed(failed)} They are listed in {self.folder / FAILED}.")
+        return lines
+
+
+def annotate(annotator: BatchAnnotator, notes: Any, *, workers: int | None = None, cluster: Any = None) -> pa.Table:
+    """Return the mentions of all notes, in their order, and warn of any note that could not be annotated."""
+    records, seen = as_records(notes, "notes"), Seen()
+    tables, failed = [], []
+    with _helpers(annotator, records, workers, cluster) as helpers, _progress(records) as advance:
+        chunks = ((None, chunk) for part in records.parts for chunk in _chunks(part, seen, advance))
+        for _, chunk, (mentions, failures) in in_order(annotator, annotate_chunk, chunks, helpers):
+            tables.append(mentions)
+            failed += [(chunk.notes["note_id"][row].as_py(), reason) for row, reason in sorted(failures.items())]
+    records.warn()
+    if failed:
+        warnings.warn(_describe_failed(failed), PhenokitWarning, stacklevel=3)
+    return pa.concat_tables(tables or [MENTIONS.empty_table()])
+
+
+def annotate_to(
+    annotator: BatchAnnotator,
+    notes: Any,
+    out: StrPath,
+    *,
+    workers: int | None = None,
+    cluster: Any = None,
+    overwrite: bool = False,
+) -> Summary:
+    """Write the mentions to a folder of Parquet parts, in flat memory, resuming whatever the folder holds.
+
+    Parameters
+    ----------
+    notes : Records or DataFrame
+    out : path
+        ``pandas.read_parquet(out)`` gives the mentions.
+    workers : int, optional
+        The cores to use on this machine; by default all.
+    cluster : str or distributed.Client, optional
+        A Dask scheduler's address, or a client, to annotate on instead.
+    overwrite : bool
+        Replace mentions that came from a changed input, dictionary or rule set. Without it they stop the run.
+    """
+    records = as_records(notes, "notes")
+    try:
+        with locked(out) as folder, _helpers(annotator, records, workers, cluster) as helpers:
+            run = Run(folder, annotator.fingerprint, records, overwrite)
+            with _progress(records) as advance:
+                fresh = _Job(run, advance).work(annotator, helpers)
+            failed = run.finish()
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise PhenokitError(
+            f"There is no room to write to {out} ({error.strerror}). Make room and run again: it resumes."
+        ) from None
+    records.warn()
+    entries = [entry for entry, _ in run.inputs]
+    if lost := [note for entry in entries for note in entry["failed"]]:
+        warnings.warn(_describe_failed(lost), PhenokitWarning, stacklevel=3)
+    account, mentions = records.accounting, sum(entry["mentions"] for entry in entries)
+    table = pd.DataFrame(failed, columns=["file", "note_id", "reason"])
+    annotated = account.kept - len(lost)
+    return Summary(folder, annotated, mentions, annotated - fresh, table, account.to_dict())
+
+
+class _Job:
+    """One pass over a run's inputs, which annotates the chunks that have no part yet."""
+
+    def __init__(self, run: Run, advance: Callable[[float], None]) -> None:
+        self._run, self._advance = run, advance
+        # Inputs that have been read to their end, while some of their chunks may still be under way.
+        self._read: deque[tuple[Entry, Part, list[str]]] = deque()
+
+    def work(self, annotator: BatchAnnotator, helpers: Helpers) -> int:
+        """Do what is left, and return the number of notes annotated."""
+        fresh = 0
+        for (slot, name, keys), chunk, (mentions, failures) in in_order(annotator, encode_chunk, self._left(), helpers):
+            self._finish_inputs(before=slot)
+            self._run.write(name, chunk, keys, mentions, failures)
+            fresh += len(keys) - len(failures)
+        self._finish_inputs(before=np.inf)
+        return fresh
+
+    def _finish_inputs(self, before: float) -> None:
+        while self._read and self._read[0][0]["slot"] < before:
+            self._run.finish_input(*self._read.popleft())
+
+    def _left(self) -> Iterator[tuple[tuple[int, str, np.ndarray], Chunk]]:
+        run, seen = self._run, Seen()
+        last = max((entry["slot"] for entry, _ in run.inputs if "parts" not in entry), default=0)
+        for entry, part in run.inputs:
+            if "parts" in entry:
+                part.accounting = run.accounting(entry)
+                for keys in run.keys(entry) if entry["slot"] < last else ():
+                    seen.add(keys)
+                self._advance(part.size)
+                continue
+            names = []
+            try:
+                for number, chunk in enumerate(_chunks(part, seen, self._advance)):
+                    keys = row_keys(chunk.notes)
+                    names.append(run.part_name(entry, number, keys))
+                    if not has_part(run.folder, names[-1]):
+                        yield (entry["slot"], names[-1], keys), chunk
+            except InputError:
+                run.abandon(entry)
+                raise
+            self._read.append((entry, part, names))
+
+
+def _helpers(
+    annotator: BatchAnnotator, records: Records, workers: int | None, cluster: Any
+) -> AbstractContextManager[Helpers]:
+    if cluster is None:
+        return local_pool(annotator, workers, sum(part.size for part in records.parts))
+    if workers is not None:
+        raise InputError("workers counts the cores of this machine, and a cluster has its own. Give only one of them.")
+    return dask_helpers(annotator, cluster)
+
+
+def _progress(records: Records) -> AbstractContextManager[Callable[[float], None]]:
+    return progress("Annotating", sum(part.size for part in records.parts) or None)
+
+
+def _chunks(part: Part, seen: Seen, advance: Callable[[float], None]) -> Iterator[Chunk]:
+    shown, size = 0.0, part.size
+    for chunk in cut(part.batches(seen)):
+        yield chunk
+        advance(size * (part.accounting.fraction - shown))
+        shown = part.accounting.fraction
+    advance(size * (1 - shown))
+
+
+def _describe_failed(failed: Sequence[Sequence[str]]) -> str:
+    reasons = ", ".join(f"{reason}: {count:,}" for reason, count in Counter(row[1] for row in failed).most_common())
+    notes = "1 note was" if len(failed) == 1 else f"{len(failed):,} notes were"
+    return f"{notes} skipped ({reasons}): {listing(row[0] for row in failed)}."

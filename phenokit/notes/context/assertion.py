@@ -1,0 +1,172 @@
+"""Finding the cues around concepts, and the cue behind each flag."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from phenokit.core.errors import InputError
+from phenokit.core.schema import FLAGS
+from phenokit.notes.context import skeletons
+from phenokit.notes.context.rules import Rules
+from phenokit.notes.context.scope import TERMINATE, Effect, decide
+from phenokit.notes.match.lexicon import Words
+from phenokit.notes.match.patterns import Patterns, Vocabulary
+from phenokit.notes.text.sentences import LONGEST_SENTENCE, Sentences
+from phenokit.notes.text.spans import Spans, ranges
+from phenokit.notes.text.tokens import Tokens
+from phenokit.notes.text.words import IN_CONCEPT
+
+# Past this many bytes of remembered answers the memory starts afresh, so it stays flat over any number of notes.
+_MOST_BYTES = 40_000_000
+_BYTES_PER_ENTRY = 150
+_MOST_CATEGORIES = 62
+# Every item of a list repeats the cues of its lead-in, so only the last few are taken.
+_MOST_LEADING = 12
+
+
+class Assertion:
+    """The ConText rules, and a memory of medspaCy's answers by skeleton.
+
+    `types` lists, for each type of concept, the names in ``allowed_types`` and ``excluded_types`` that fit it.
+    """
+
+    def __init__(
+        self, rules: Rules, vocabulary: Vocabulary, sections: Sequence[str], types: Sequence[frozenset[str]]
+    ) -> None:
+        self._patterns = Patterns(rules.context_rules, vocabulary)
+        self._categories, self._types = rules.categories, types
+        implied = [
+            [
+                {"category": category, "direction": "FORWARD"}
+                for category in rules.sections.get(name, {}).get("cues", [])
+            ]
+            for name in sections
+        ]
+        cues = [self._effects(rule) for rule in rules.context_rules]
+        cues += [tuple(effect for rule in section for effect in self._effects(rule)) for section in implied]
+        self._kinds = list(dict.fromkeys([(), *cues]))
+        position = {kind: number for number, kind in enumerate(self._kinds)}
+        kind_of = np.array([position[cue] for cue in cues] + [0], np.int64)
+        self._rule_kind, self._section_kind = np.split(kind_of, [len(rules.context_rules)])
+        self._idle = np.array([all(effect.flag is None for effect in cue) for cue in cues], bool)
+        self._table = self._tabulate()
+        self._answers: dict[bytes, bytes] = {}
+        self._bytes = 0
+
+    def causes(
+        self, tokens: Tokens, words: Words, sentences: Sentences, headers: Spans, header: np.ndarray, targets: Spans
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the first and stop token of the cue behind each flag of each target; both are 0 without one.
+
+        `header` gives the position in `headers` of each sentence's section. Targets are labelled with their type.
+        """
+        holding = np.unique(tokens.sentence[targets.first]).astype(np.int64)
+        leads = sentences.lead[holding]
+        searched = np.union1d(holding, leads[leads >= 0])
+        cues = self._cues(tokens, words, sentences.first[searched], sentences.stop[searched], headers, targets)
+
+        # A sentence is read after its section's header and the cues of its lead-in, as if they stood at its start.
+        governed = holding[header[holding] >= 0]
+        titles = headers[header[governed]]
+        titles = Spans(titles.first, titles.stop, self._section_kind[titles.label])
+        led = holding[leads >= 0]
+        leads = sentences.lead[led]
+        low, high = np.searchsorted(cues.first, [sentences.first[leads], sentences.stop[leads]])
+        item, borrowed = ranges(np.maximum(low, high - _MOST_LEADING), high)
+        items = Spans.join(titles, cues[borrowed], cues, Spans(targets.first, targets.stop, -1 - targets.label))
+        first, stop, code = items.first, items.stop, items.label
+        opening = sentences.first[np.concatenate([governed, led[item]])]
+        place_first = np.concatenate([opening, first[len(opening) :]])
+        place_stop = np.concatenate([opening, stop[len(opening) :]])
+        order = np.argsort(place_first, kind="stable")
+        place_first, place_stop = place_first[order], place_stop[order]
+        bounds = np.append(np.searchsorted(place_first, sentences.first[searched]), len(order))
+
+        cause = np.empty((len(order), len(FLAGS)), np.int64)
+        cause[order] = np.append(order, -1)[self._modifiers(bounds, place_first, place_stop, code[order])]
+        cause = cause[len(order) - len(targets) :]
+        return np.append(first, 0)[cause], np.append(stop, 0)[cause]
+
+    def _cues(
+        self, tokens: Tokens, words: Words, first: np.ndarray, stop: np.ndarray, headers: Spans, targets: Spans
+    ) -> Spans:
+        """Return the longest cues in the given sentences, labelled with their kind."""
+        found = self._patterns.find(words.cue, words.shape, tokens.kind, first, stop)
+        found = found[~headers.covered(len(tokens))[found.first]]  # a header acts only through its section
+        # Words of a concept are no cue: "migraine without aura". A cue that sets a flag may be one: "family history".
+        cuts = targets.cuts(len(tokens))
+        within = words.shape[found.first] & words.shape[found.stop - 1] & IN_CONCEPT != 0
+        found = found[~(cuts[found.first] | cuts[found.stop] | (within & self._idle[found.label]))]
+        found = found[found.longest(len(tokens), found.first, -found.label)]
+        cues = Spans(found.first, found.stop, self._rule_kind[found.label])
+        return cues[cues.label > 0]
+
+    def _modifiers(self, bounds: np.ndarray, first: np.ndarray, stop: np.ndarray, code: np.ndarray) -> np.ndarray:
+        """Return, for each item and flag, the item that sets it, or -1."""
+        items = len(code)
+        skeleton, slot_bounds = np.empty((items, 2), np.int16), np.zeros(len(bounds), np.int64)
+        item_of, slot_of = np.full((2, items + 1), -1, np.int64)
+        work = np.empty((2, items), np.int64)
+        place = (np.maximum(first - np.roll(stop, 1), 0) + 1).cumsum()
+        skeletons.reduce(bounds, place, code, self._table, work, skeleton, item_of, slot_of, slot_bounds)
+        buffers = [None, pa.py_buffer(slot_bounds * skeleton.strides[0]), pa.py_buffer(skeleton)]
+        encoded = pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers).dictionary_encode()
+        if self._bytes > _MOST_BYTES:
+            self._answers, self._bytes = {}, 0
+        answers = list(map(self._answer, encoded.dictionary.to_pylist()))
+        by_sentence = b"".join([answers[position] for position in encoded.indices.to_numpy().tolist()])
+        cue = np.frombuffer(by_sentence, np.int16).reshape(-1, len(FLAGS))
+        slot = np.where(cue < 0, -1, cue + slot_bounds[:-1].repeat(np.diff(slot_bounds))[:, None])
+        return np.append(item_of[slot], np.full((1, len(FLAGS)), -1), axis=0)[slot_of[:-1]]
+
+    def _answer(self, skeleton: bytes) -> bytes:
+        if skeleton not in self._answers:
+            answer = self._answers[skeleton] = decide(skeleton, self._kinds) if skeleton else b""
+            self._bytes += len(skeleton) + len(answer) + _BYTES_PER_ENTRY
+        return self._answers[skeleton]
+
+    def _effects(self, rule: Mapping[str, Any]) -> tuple[Effect, ...]:
+        if rule["direction"] == TERMINATE:
+            return (Effect(TERMINATE, TERMINATE),)
+        effects = []
+        for category in [rule["category"], *rule.get("metadata", {}).get("also", [])]:
+            settings = self._categories.get(category)
+            if settings is not None and not settings.get("flag"):
+                effects.append(Effect(category, "PSEUDO"))
+            elif settings is not None and rule["direction"] != "PSEUDO":
+                flag, enders = FLAGS.index(settings["flag"]), frozenset(settings.get("terminated_by", []))
+                limits = rule.get("max_scope"), rule.get("max_targets")
+                rank = list(self._categories).index(category)
+                effects.append(Effect(category, rule["direction"], flag, enders, *limits, self._allowed(rule), rank))
+        return tuple(effects)
+
+    def _allowed(self, rule: Mapping[str, Any]) -> frozenset[str] | None:
+        for key, wanted in [("allowed_types", True), ("excluded_types", False)]:
+            if key in rule:
+                names = {str(name).upper() for name in rule[key]}
+                return frozenset(str(number) for number, fit in enumerate(self._types) if bool(fit & names) == wanted)
+        return None
+
+    def _tabulate(self) -> np.ndarray:
+        """Describe each kind of cue in the columns that `skeletons.reduce` reads."""
+        if len(self._categories) > _MOST_CATEGORIES:
+            raise InputError(f"The rules have more than {_MOST_CATEGORIES} categories. Merge some of them.")
+        bit = {category: 1 << position for position, category in enumerate([TERMINATE, *self._categories])}
+        table = np.zeros((len(self._kinds), 6), np.int64)
+        for row, kind in zip(table, self._kinds, strict=True):
+            for effect in kind:
+                row[skeletons.CATEGORIES] |= bit[effect.category]
+                if effect.flag is None:
+                    continue
+                enders = sum(bit.get(name, 0) for name in {TERMINATE, effect.category, *effect.terminated_by})
+                # To keep the nearest targets on either side, ConText needs true distances.
+                nearest = effect.max_targets and effect.direction == "BIDIRECTIONAL"
+                reach = min(effect.max_scope or (LONGEST_SENTENCE if nearest else 0), LONGEST_SENTENCE)
+                row[skeletons.COUNTS_TARGETS] |= bool(effect.max_targets)
+                for side, opposite in enumerate(["BACKWARD", "FORWARD"]):
+                    if effect.direction != opposite:
+                        row[skeletons.ENDS_FORWARD + side] |= enders
+                        row[skeletons.REACH_FORWARD + side] = max(row[skeletons.REACH_FORWARD + side], reach)
+        return table

@@ -1,5 +1,0 @@
-"""Annotating many notes: on all cores or a cluster, into memory or into a folder that can be resumed."""
-
-from phenokit.notes.jobs.run import Summary, annotate, annotate_to
-
-__all__ = ["Summary", "annotate", "annotate_to"]

@@ -1,0 +1,1 @@
+"""Finding a dictionary's terms, and the patterns of rules, among tokens."""

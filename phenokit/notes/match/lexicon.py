@@ -1,0 +1,106 @@
+"""Settling what each distinct word is, once: its term, its cue and its spelling."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import repeat
+from zlib import crc32
+
+import numpy as np
+
+from phenokit.notes.match.patterns import OTHER
+from phenokit.notes.spelling import Speller
+from phenokit.notes.text.tokens import GLUED, JOINER, Tokens
+from phenokit.notes.text.words import PUNCT, SPACED, fold, shape, stem, unpluralized
+
+# Past this many remembered words the memory starts afresh, so it stays flat over any number of notes.
+_MOST_WORDS = 300_000
+_LONGEST_REMEMBERED = 64
+_HYPHEN = re.compile(r"-\s*")
+
+
+@dataclass(frozen=True)
+class Words:
+    """What each token is."""
+
+    term: np.ndarray  # its id among the words of terms; 0 if it is none of them
+    cue: np.ndarray  # its id among the words of rules
+    shape: np.ndarray
+    edits: np.ndarray
+    cased: np.ndarray  # a checksum if a case-sensitive term holds it exactly so, and otherwise 0
+
+
+class Lexicon:
+    """The words of the dictionary and of the rules, and a memory of the words met in notes.
+
+    Add every term, and set `speller` if misspellings are to be corrected, before the first `read`.
+    """
+
+    def __init__(self, cues: Mapping[str, int]) -> None:
+        self.speller: Speller | None = None
+        self._cues = cues
+        self._stems: dict[str, int] = {}
+        self._cased: dict[str, int] = {}
+        self._rows: dict[str, int] = {}
+        self._table = np.empty((0, 5), np.int32)
+        self._filled = 0
+
+    def __len__(self) -> int:
+        return len(self._stems) + 1
+
+    def add(self, words: Iterable[str]) -> np.ndarray:
+        """Make words of terms known, and return their ids."""
+        stems = self._stems
+        return np.array([stems.setdefault(stem(fold(unpluralized(word))), len(stems) + 1) for word in words], np.int64)
+
+    def add_cased(self, words: Iterable[str]) -> np.ndarray:
+        """Make words of case-sensitive terms known, and return their checksums."""
+        singulars = map(unpluralized, words)
+        return np.array([self._cased.setdefault(word, crc32(word.encode()) >> 1) for word in singulars], np.int64)
+
+    def id(self, word: str) -> int:
+        """Return the id of a folded word among the words of terms, or 0."""
+        return self._stems.get(stem(word), 0)
+
+    def read(self, tokens: Tokens) -> Words:
+        """Look every token up."""
+        if self._filled > _MOST_WORDS:
+            self._rows, self._table, self._filled = {}, self._table[:0].copy(), 0
+        rows = np.fromiter(map(self._rows.get, tokens.words, repeat(-1)), np.intp, len(tokens.words))
+        if len(new := np.flatnonzero(rows < 0)):
+            rows[new] = self._remember([tokens.words[position] for position in new.tolist()])
+        term, cue, shapes, edits, cased = self._table[rows].T.take(tokens.word, axis=1)
+        shapes[:-1] |= (tokens.gap[1:] != GLUED) * np.int32(SPACED)
+        shapes[-1:] |= SPACED
+        joiners = np.flatnonzero(tokens.kind == JOINER)
+        cue[joiners], shapes[joiners] = self._cues.get("-", OTHER), PUNCT
+        return Words(term, cue, shapes, edits, cased)
+
+    def _remember(self, words: list[str]) -> range:
+        rows = range(self._filled, self._filled + len(words))
+        if rows.stop > len(self._table):
+            self._table = np.resize(self._table, (2 * rows.stop, 5))
+        self._table[rows.start : rows.stop] = self._settle(words)
+        self._filled = rows.stop
+        self._rows.update({word: row for word, row in zip(words, rows, strict=True) if len(word) < _LONGEST_REMEMBERED})
+        return rows
+
+    def _settle(self, words: list[str]) -> np.ndarray:
+        stems, cues = self._stems, self._cues
+        singulars = list(map(unpluralized, words))
+        folded = list(map(fold, singulars))
+        plain = [word if word.isalpha() or len(word) < 3 else _HYPHEN.sub("", word) for word in folded]
+        table = np.zeros((len(words), 5), np.int32)
+        table[:, 0] = list(map(stems.get, map(stem, plain), repeat(0)))
+        table[:, 1] = list(map(cues.get, folded, repeat(OTHER)))
+        table[:, 2] = list(map(shape, words))
+        table[:, 4] = list(map(self._cased.get, singulars, repeat(0)))
+        if self.speller is not None:
+            unknown = [row for row in np.flatnonzero(table[:, 0] == 0).tolist() if folded[row].isalpha()]
+            distinct = list(dict.fromkeys(folded[row] for row in unknown if folded[row] not in cues))
+            corrections = dict(zip(distinct, self.speller.correct(distinct), strict=True))
+            for row in unknown:
+                if correction := corrections.get(folded[row]):
+                    word = fold(correction.word)
+                    table[row] = self.id(word), cues.get(word, OTHER), table[row, 2], correction.edits, 0
+        return table

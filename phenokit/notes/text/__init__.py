@@ -1,0 +1,1 @@
+"""The structure of a note: tokens, layout, sentences and sections."""
