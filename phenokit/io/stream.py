@@ -4,7 +4,7 @@ import hashlib
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from typing import Any, Protocol
+from typing import Protocol, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -19,6 +19,7 @@ from phenokit.io.clean.people import merge_patients
 from phenokit.io.options import Options
 from phenokit.io.tables.containers import InMemory
 from phenokit.io.tables.raw import FileTable
+from phenokit.io.tables.types import Frame, is_frame
 
 
 class Origin(Protocol):
@@ -162,7 +163,11 @@ class Records:
         return pa.Table.from_batches(self.batches(), SCHEMAS[self.kind]).to_pandas(date_as_object=False)
 
 
-def as_records(table: Any, kind: str) -> Records:
+#: Notes, codes or patients: what a reader returned, or a table in memory.
+RecordsLike: TypeAlias = Records | Frame
+
+
+def as_records(table: RecordsLike, kind: str) -> Records:
     """Return `table` as clean `Records`. A DataFrame or an Arrow table is cleaned just as a file is.
 
     Examples
@@ -174,7 +179,7 @@ def as_records(table: Any, kind: str) -> Records:
         if table.kind != kind:
             raise InputError(f"Expected {kind}, but these are {table.kind}. Read them with read_{kind}.")
         return table
-    if not (isinstance(table, pd.DataFrame) or hasattr(table, "__arrow_c_stream__")):
+    if not is_frame(table):
         raise InputError(f"Expected {kind} as a DataFrame or from read_{kind}(...), not {type(table).__name__}.")
     raw, options = InMemory(table, f"the {kind} table"), Options()
     columns = find_columns(raw, kind, options, {})

@@ -30,6 +30,7 @@ from phenokit.io.tables.raw import (
     rows_per_batch,
 )
 from phenokit.io.tables.spreadsheets import SPREADSHEETS, Spreadsheet
+from phenokit.io.tables.types import Frame, TableLike, as_arrow, is_frame
 
 PARQUET: tuple[str, ...] = (".parquet", ".pq", ".parq")
 JSON: tuple[str, ...] = (".jsonl", ".ndjson", ".json")
@@ -177,13 +178,13 @@ def _unbundled(item: dict[str, Any]) -> list[dict[str, Any]]:
 class InMemory(RawTable):
     """A pandas DataFrame, whose named index counts as columns, or an Arrow table. Rows are numbered from 0."""
 
-    def __init__(self, table: Any, name: str = "The table") -> None:
+    def __init__(self, table: Frame, name: str = "The table") -> None:
         if isinstance(table, pd.DataFrame):
             unique = [level for level in table.index.names if level is not None and level not in table.columns]
             self._table = table.reset_index(unique) if unique else table
             self._names = self._table.columns.tolist()
         else:
-            self._table = pa.table(table)
+            self._table = as_arrow(table)
             self._names = self._table.column_names
         self.name, self.header = name, [str(name).strip() for name in self._names]
         self._columns: dict[int, Any] = {}
@@ -231,9 +232,9 @@ def hash_columns(columns: list[pa.Array]) -> bytes:
     return digest.digest()
 
 
-def open_table(source: Any, expected: Collection[str] = (), encoding: str | None = None) -> RawTable:
+def open_table(source: TableLike, expected: Collection[str] = (), encoding: str | None = None) -> RawTable:
     """Open a file or a table in memory. The column names `expected` help to find the header."""
-    if isinstance(source, pd.DataFrame) or hasattr(source, "__arrow_c_stream__"):
+    if is_frame(source):
         return InMemory(source)
     if not isinstance(source, str | PathLike):
         raise InputError(f"Expected a file name, a DataFrame or an Arrow table, not {type(source).__name__}.")
