@@ -6,9 +6,11 @@ import json
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from types import EllipsisType
+from typing import Any, TypeAlias
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,6 +25,8 @@ _FORMAT_KEY = "phenokit.feature_table"
 _CELL_COLUMNS = ("feature", "value")
 _CELLS_PER_GROUP = 2_000_000
 _MOST_DENSE_CELLS = 1_000_000_000
+
+Rows: TypeAlias = int | slice | list[int] | list[bool] | npt.NDArray[np.integer] | npt.NDArray[np.bool_] | pd.Series
 
 
 class FeatureTable:
@@ -76,6 +80,25 @@ class FeatureTable:
 
     def __len__(self) -> int:
         return len(self.patients)
+
+    def __getitem__(self, rows: Rows | tuple[Rows, EllipsisType]) -> FeatureTable:
+        """Return the patients at these positions, as scikit-learn's splitters ask for them. `select` takes ids."""
+        if isinstance(rows, tuple) and len(rows) == 2 and rows[1] is Ellipsis:
+            rows = rows[0]
+        if isinstance(rows, pd.Series) and pd.api.types.is_bool_dtype(rows):
+            return self.select(patients=rows)
+        if isinstance(rows, tuple | str) or np.asarray(rows).dtype.kind in "US":
+            raise InputError(
+                "Brackets take the positions of rows. For ids or columns, call select(patients, features)."
+            )
+        positions = np.atleast_1d(np.arange(len(self))[rows])
+        return FeatureTable(
+            self.matrix[positions], self.patients.iloc[positions], self.features, self.accounting, self.provenance
+        )
+
+    def __array__(self, dtype: npt.DTypeLike = None, copy: bool | None = None) -> np.ndarray:
+        """Return the dense cells, for scikit-learn's own estimators."""
+        return self.to_frame().to_numpy(dtype)
 
     def __repr__(self) -> str:
         return f"<FeatureTable: {self.shape[0]:,} patients x {self.shape[1]:,} features, {self.matrix.nnz:,} cells set>"
