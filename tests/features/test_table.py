@@ -99,12 +99,12 @@ def test_scikit_learn_splits_a_table_by_patient():
     from sklearn.model_selection import cross_val_predict, train_test_split
 
     counts = np.arange(12)
-    table = pk.FeatureTable(np.c_[counts, counts % 2], [f"{n:03}" for n in counts], ["HU", "C1"], provenance={"a": 1})
+    table = FeatureTable(np.c_[counts, counts % 2], [f"{n:03}" for n in counts], ["HU", "C1"], provenance={"a": 1})
     train, test, train_counts, _ = train_test_split(table, counts, random_state=0)
     assert train.patients.index.tolist() == [f"{n:03}" for n in train_counts]
     assert train.to_frame()["HU"].tolist() == train_counts.tolist()
     assert (len(test), test.provenance) == (3, {"a": 1})
     assert cross_val_predict(LinearRegression(), table, 2 * counts, cv=3) == pytest.approx(2 * counts)
     assert table[-2:].patients.index.tolist() == table[counts > 9].patients.index.tolist() == ["010", "011"]
-    with pytest.raises(pk.InputError, match="select"):
+    with pytest.raises(InputError, match="select"):
         table["HU"]
