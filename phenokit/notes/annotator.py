@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from phenokit.core.schema import MENTIONS, NOTES
 from phenokit.core.version import __version__
 from phenokit.dictionary import Dictionary
-from phenokit.notes.context.rules import Rules, RuleSource, read_changes
 from phenokit.notes.reader import Placed, Reader, Reading
+from phenokit.notes.rules import Rules, RuleSource, read_changes
 
 if TYPE_CHECKING:
     from spacy.language import Language

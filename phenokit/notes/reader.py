@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from phenokit.core.schema import FLAGS
 from phenokit.dictionary import Dictionary
 from phenokit.notes.context.assertion import Assertion
-from phenokit.notes.context.rules import Rules
 from phenokit.notes.match.lexicon import Lexicon, Words
 from phenokit.notes.match.patterns import Vocabulary
 from phenokit.notes.match.phrases import Phrases
 from phenokit.notes.match.terms import Terms, strings, totals
+from phenokit.notes.rules import Rules
 from phenokit.notes.spelling import Speller
 from phenokit.notes.text.grids import Grids
 from phenokit.notes.text.layout import Layout, layout_roles

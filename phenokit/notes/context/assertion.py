@@ -9,10 +9,10 @@ import pyarrow as pa
 from phenokit.core.errors import InputError
 from phenokit.core.schema import FLAGS
 from phenokit.notes.context import skeletons
-from phenokit.notes.context.rules import Rules
 from phenokit.notes.context.scope import TERMINATE, Effect, decide
 from phenokit.notes.match.lexicon import Words
 from phenokit.notes.match.patterns import Patterns, Vocabulary
+from phenokit.notes.rules import Rules
 from phenokit.notes.text.sentences import LONGEST_SENTENCE, Sentences
 from phenokit.notes.text.spans import Spans, ranges
 from phenokit.notes.text.tokens import Tokens

@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from phenokit.core.jit import kernel
-from phenokit.notes.context.rules import EXTENTS, Rules
 from phenokit.notes.match.lexicon import Words
 from phenokit.notes.match.patterns import Patterns, Vocabulary
+from phenokit.notes.rules import EXTENTS, Rules
 from phenokit.notes.text.layout import BOX, BULLET, CLOSER, COLON, COMMA, DASH, PERIOD, UNFINISHED, Layout, is_title
 from phenokit.notes.text.sentences import LABEL, Sentences
 from phenokit.notes.text.spans import Spans
