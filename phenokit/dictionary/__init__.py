@@ -1,8 +1,17 @@
 """Dictionaries: terms, code sets and phenotype definitions, and the importers that build them."""
 
 from phenokit.dictionary.checking import check
-from phenokit.dictionary.dictionary import Dictionary
+from phenokit.dictionary.dictionary import Dictionary, DictionarySource
 from phenokit.dictionary.files import bundled_folder, bundled_names
 from phenokit.dictionary.phenotype import Phenotype, match_columns, warn_unmatched
 
-__all__ = ["Dictionary", "Phenotype", "bundled_folder", "bundled_names", "check", "match_columns", "warn_unmatched"]
+__all__ = [
+    "Dictionary",
+    "DictionarySource",
+    "Phenotype",
+    "bundled_folder",
+    "bundled_names",
+    "check",
+    "match_columns",
+    "warn_unmatched",
+]

@@ -5,8 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phenokit.dictionary.cleaning import among, clean
-from phenokit.dictionary.dictionary import Dictionary, sheets_of
-from phenokit.dictionary.files import Readable
+from phenokit.dictionary.dictionary import Dictionary, DictionarySource, sheets_of
 from phenokit.dictionary.words import word_list
 
 ADVICE = {
@@ -18,8 +17,13 @@ ADVICE = {
 _COLUMNS = ["problem", "term", "concept", "file", "row"]
 
 
-def check(source: Readable | Dictionary, *more: Readable | Dictionary) -> pd.DataFrame:
+def check(source: DictionarySource, *more: DictionarySource) -> pd.DataFrame:
     """Load dictionaries together, and list their duplicates, ambiguous terms and everyday words.
+
+    Parameters
+    ----------
+    source, *more
+        As in `Dictionary.load`.
 
     Returns
     -------

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from phenokit.core.errors import InputError, listing
 from phenokit.core.schema import UTILIZATION
-from phenokit.dictionary.files import Sheet
+from phenokit.dictionary.files import DictionarySheet
 from phenokit.dictionary.phenotype import FILTERS
 from phenokit.io import canonical_code, canonical_system
 
@@ -31,7 +31,7 @@ def split(cell: str) -> list[str]:
     return [item for item in cell.split("|") if item]
 
 
-def clean(sheets: dict[str, Sheet]) -> dict[str, Sheet]:
+def clean(sheets: dict[str, DictionarySheet]) -> dict[str, DictionarySheet]:
     """Return one dictionary's tables in their canonical form, or raise for the first row that is wrong."""
     cleaned = {name: _CLEANERS[name](_tidy(sheet)) for name, sheet in sheets.items()}
     _one_spelling_each("group", [cleaned[name] for name in ("groups", "concepts", "terms") if name in cleaned])
@@ -61,14 +61,14 @@ def _has(column: pd.Series, pattern: str) -> npt.NDArray[np.bool_]:
     return pc.match_substring_regex(_arrow(column), pattern).to_numpy(zero_copy_only=False)
 
 
-def _tidy(sheet: Sheet) -> Sheet:
+def _tidy(sheet: DictionarySheet) -> DictionarySheet:
     """Make each run of white space one space, and trim cells and the items of lists."""
     rows = sheet.rows.copy()
     for name, column in sheet.rows.items():
         untidy = _has(column, r"^[ |]|[ |]$|  | \||\| |\|\||[^ \P{Z}]|\p{C}")
         if untidy.any():
             rows.loc[untidy, name] = [_tidy_cell(cell, name not in ("term", "name")) for cell in column[untidy]]
-    return Sheet(sheet.file, rows)
+    return DictionarySheet(sheet.file, rows)
 
 
 def _tidy_cell(cell: str, is_list: bool) -> str:
@@ -76,12 +76,12 @@ def _tidy_cell(cell: str, is_list: bool) -> str:
     return "|".join(filter(None, map(str.strip, cell.split("|")))) if is_list else cell
 
 
-def _need(sheet: Sheet, *columns: str) -> None:
+def _need(sheet: DictionarySheet, *columns: str) -> None:
     for column in columns:
         sheet.refuse(sheet.rows[column] == "", f"the {column} is empty. Fill it in, or remove the row.")
 
 
-def _need_id(sheet: Sheet, column: str) -> None:
+def _need_id(sheet: DictionarySheet, column: str) -> None:
     _need(sheet, column)
     sheet.refuse(
         _has(sheet.rows[column], r"\||\*$"),
@@ -89,22 +89,22 @@ def _need_id(sheet: Sheet, column: str) -> None:
     )
 
 
-def _need_words(sheet: Sheet) -> None:
+def _need_words(sheet: DictionarySheet) -> None:
     _need(sheet, "term")
     sheet.refuse(~_has(sheet.rows.term, r"[\pL\pN]"), "the term {term!r} has no letter or digit. Remove the row.")
     sheet.refuse(_has(sheet.rows.term, r"\|"), "the term {term!r} holds '|'. Give each term a row of its own.")
 
 
-def _one_value_each(sheet: Sheet, key: str, column: str) -> None:
+def _one_value_each(sheet: DictionarySheet, key: str, column: str) -> None:
     given = sheet.rows[sheet.rows[column] != ""]
     first = given.groupby(key, sort=False)[column].transform("first")
-    Sheet(sheet.file, given.assign(first=first)).refuse(
+    DictionarySheet(sheet.file, given.assign(first=first)).refuse(
         given[column] != first,
         f"the {key} {{{key}!r}} has the {column} {{{column}!r}} here and {{first!r}} on an earlier row. Keep one.",
     )
 
 
-def _one_spelling_each(column: str, sheets: list[Sheet]) -> None:
+def _one_spelling_each(column: str, sheets: list[DictionarySheet]) -> None:
     """Refuse "Lung" beside "lung", which would silently split a surrogate in two."""
     spellings: dict[str, str] = {}
     for sheet in sheets:
@@ -115,7 +115,7 @@ def _one_spelling_each(column: str, sheets: list[Sheet]) -> None:
                     raise sheet.error(row, f"the {column} {name!r} is also written {first!r}. Use one spelling.")
 
 
-def _terms(sheet: Sheet) -> Sheet:
+def _terms(sheet: DictionarySheet) -> DictionarySheet:
     rows = sheet.rows
     _need_id(sheet, "concept")
     sheet.refuse(rows.concept == UTILIZATION, "{concept!r} is the name of the utilization column. Use another id.")
@@ -125,7 +125,7 @@ def _terms(sheet: Sheet) -> Sheet:
         ~choice.isin([*_YES, *_NO, ""]), "case_sensitive is {case_sensitive!r}. Write yes or no, or leave it empty."
     )
     by_default = _abbreviations(rows.term) & (choice == "").to_numpy()
-    return Sheet(sheet.file, rows.assign(case_sensitive=choice.isin(_YES).to_numpy() | by_default))
+    return DictionarySheet(sheet.file, rows.assign(case_sensitive=choice.isin(_YES).to_numpy() | by_default))
 
 
 def _abbreviations(terms: pd.Series) -> npt.NDArray[np.bool_]:
@@ -136,20 +136,20 @@ def _abbreviations(terms: pd.Series) -> npt.NDArray[np.bool_]:
     return _has(terms, rf"^\PL*(\p{{Lu}}\PL*){{1,{most}}}$|^\p{{Lu}}{{2,5}}s$")
 
 
-def _concepts(sheet: Sheet) -> Sheet:
+def _concepts(sheet: DictionarySheet) -> DictionarySheet:
     _need_id(sheet, "concept")
     _one_value_each(sheet, "concept", "name")
     return sheet
 
 
-def _groups(sheet: Sheet) -> Sheet:
+def _groups(sheet: DictionarySheet) -> DictionarySheet:
     _need_id(sheet, "group")
-    sheet = Sheet(sheet.file, sheet.rows.assign(kind=sheet.rows.kind.str.lower()))
+    sheet = DictionarySheet(sheet.file, sheet.rows.assign(kind=sheet.rows.kind.str.lower()))
     _one_value_each(sheet, "group", "kind")
     return sheet
 
 
-def _codes(sheet: Sheet) -> Sheet:
+def _codes(sheet: DictionarySheet) -> DictionarySheet:
     _need_id(sheet, "code_set")
     _need(sheet, "system", "code")
     systems, codes = [], []
@@ -159,7 +159,7 @@ def _codes(sheet: Sheet) -> Sheet:
             codes.append(_code(systems[-1], code))
         except InputError as error:
             raise sheet.error(row, str(error)) from None
-    return Sheet(sheet.file, sheet.rows.assign(system=systems, code=codes).astype(str))
+    return DictionarySheet(sheet.file, sheet.rows.assign(system=systems, code=codes).astype(str))
 
 
 def _code(system: str, code: str) -> str:
@@ -179,7 +179,7 @@ def _code(system: str, code: str) -> str:
     return start + star
 
 
-def _phenotypes(sheet: Sheet) -> Sheet:
+def _phenotypes(sheet: DictionarySheet) -> DictionarySheet:
     rows = sheet.rows
     _need(sheet, "phenotype")
     sheet.refuse(rows.phenotype.duplicated(), "{phenotype!r} is defined twice. Keep one row, joining names with '|'.")
@@ -188,13 +188,13 @@ def _phenotypes(sheet: Sheet) -> Sheet:
     sheet.refuse(~filters.isin(FILTERS), f"the filter is {{filter!r}}. Use one of {listing(FILTERS)}.")
     sexes = rows.sex.str.lower()
     sheet.refuse(~sexes.isin(list(_SEXES)), "the sex is {sex!r}. Write female or male, or leave it empty.")
-    return Sheet(sheet.file, rows.assign(filter=filters, sex=sexes.map(_SEXES)).astype(str))
+    return DictionarySheet(sheet.file, rows.assign(filter=filters, sex=sexes.map(_SEXES)).astype(str))
 
 
-def _spelling(sheet: Sheet) -> Sheet:
+def _spelling(sheet: DictionarySheet) -> DictionarySheet:
     _need(sheet, "word")
     rows = sheet.rows.assign(word=sheet.rows.word.str.lower(), correction=sheet.rows.correction.str.lower())
-    sheet = Sheet(sheet.file, rows)
+    sheet = DictionarySheet(sheet.file, rows)
     for column in rows.columns:
         sheet.refuse(
             _has(rows[column], r"[^\pL\pN\pM]"),
@@ -206,15 +206,15 @@ def _spelling(sheet: Sheet) -> Sheet:
     return sheet
 
 
-def _attributes(sheet: Sheet) -> Sheet:
+def _attributes(sheet: DictionarySheet) -> DictionarySheet:
     _need_id(sheet, "value")
     _need_words(sheet)
     kinds = sheet.rows.attribute.str.lower()
     sheet.refuse(~kinds.isin(ATTRIBUTES), f"the attribute is {{attribute!r}}. Use one of {listing(ATTRIBUTES)}.")
-    return Sheet(sheet.file, sheet.rows.assign(attribute=kinds))
+    return DictionarySheet(sheet.file, sheet.rows.assign(attribute=kinds))
 
 
-_CLEANERS: dict[str, Callable[[Sheet], Sheet]] = {
+_CLEANERS: dict[str, Callable[[DictionarySheet], DictionarySheet]] = {
     "terms": _terms,
     "concepts": _concepts,
     "groups": _groups,

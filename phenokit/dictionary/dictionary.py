@@ -1,18 +1,32 @@
 """The Dictionary class."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
 from phenokit.core.errors import InputError, listing
+from phenokit.core.formats import State
 from phenokit.core.output import StrPath, atomic_folder
 from phenokit.dictionary.cleaning import clean, split
-from phenokit.dictionary.files import COLUMNS, Readable, Sheet, as_sheet, read_sheets
+from phenokit.dictionary.files import (
+    COLUMNS,
+    FORMAT_FILE,
+    DictionarySheet,
+    as_sheet,
+    format_fields,
+    read_sheets,
+    upgrade,
+)
 from phenokit.dictionary.merging import merge
 from phenokit.dictionary.phenotype import Phenotype
+from phenokit.io import Frame, TableLike, as_pandas
+
+DictionarySource: TypeAlias = "TableLike | Dictionary"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +52,10 @@ class Dictionary:
         ``word, correction``: approved corrections, and blocked words, whose correction is empty.
     attributes : DataFrame
         ``attribute, value, term, groups``.
+    phenotypes : list of Phenotype
+        The definitions, ready for a model.
+    fingerprint : str
+        A hash of the content.
 
     Examples
     --------
@@ -57,14 +75,15 @@ class Dictionary:
     attributes: pd.DataFrame
 
     @classmethod
-    def load(cls, source: "Readable | Dictionary | list[Readable]", *more: "Readable | Dictionary") -> "Dictionary":
+    def load(cls, source: "DictionarySource | list[DictionarySource]", *more: DictionarySource) -> "Dictionary":
         """Read, check and merge dictionaries.
 
         Parameters
         ----------
         source, *more
-            Each is a bundled name, a terms file, a folder of tables, a DataFrame of terms or a Dictionary. Terms,
-            groups and code sets are united. Where two define one phenotype, name or spelling, the later one holds.
+            Each is a bundled name, a terms file, a folder of tables, a pandas or polars DataFrame of terms, or a
+            Dictionary. Terms, groups and code sets are united. Where two define one phenotype, name or spelling, the
+            later one holds.
 
         Raises
         ------
@@ -90,8 +109,13 @@ class Dictionary:
         return dictionary
 
     @classmethod
-    def from_tables(cls, **tables: pd.DataFrame) -> "Dictionary":
+    def from_tables(cls, **tables: Frame) -> "Dictionary":
         """Check and join DataFrames that are named and laid out like a dictionary's files.
+
+        Parameters
+        ----------
+        **tables : DataFrame
+            Any of ``terms``, ``concepts``, ``groups``, ``codes``, ``phenotypes``, ``spelling`` and ``attributes``.
 
         Examples
         --------
@@ -103,7 +127,7 @@ class Dictionary:
         """
         if unknown := tables.keys() - COLUMNS.keys():
             raise InputError(f"A dictionary has no table {listing(unknown)}. It has {listing(COLUMNS, 10)}.")
-        return cls.from_sheets([_sheets(tables)])
+        return cls.from_sheets([_sheets({name: as_pandas(table) for name, table in tables.items()})])
 
     @classmethod
     def empty(cls) -> "Dictionary":
@@ -117,7 +141,7 @@ class Dictionary:
         return cls.from_sheets([])
 
     @classmethod
-    def from_sheets(cls, parts: list[dict[str, Sheet]]) -> "Dictionary":
+    def from_sheets(cls, parts: list[dict[str, DictionarySheet]]) -> "Dictionary":
         """Check and merge dictionaries whose tables have been read."""
         tables = merge([clean(part) for part in parts])
         return cls(definitions=tables.pop("phenotypes"), **tables)
@@ -198,7 +222,18 @@ class Dictionary:
                     else table
                 )
                 inert.to_csv(draft / f"{name}.csv", index=False, lineterminator="\n")
+            (draft / FORMAT_FILE).write_text(json.dumps(format_fields()) + "\n", encoding="utf-8")
         return Path(folder)
+
+    def to_state(self) -> State:
+        """Return the tables as lists of strings, with their format, to be kept as JSON inside another saved thing."""
+        return format_fields() | {"tables": {name: table.to_dict("list") for name, table in self._as_text().items()}}
+
+    @classmethod
+    def from_state(cls, state: State, source: object) -> "Dictionary":
+        """Return the dictionary that `to_state` gave in any release. Errors name the `source`."""
+        tables = {name: pd.DataFrame(columns) for name, columns in state["tables"].items()}
+        return cls.from_tables(**upgrade(tables, state, source))
 
     def __repr__(self) -> str:
         return (
@@ -226,12 +261,12 @@ class Dictionary:
         }
 
 
-def sheets_of(source: Readable | Dictionary) -> dict[str, Sheet]:
+def sheets_of(source: DictionarySource) -> dict[str, DictionarySheet]:
     """Return the tables of anything that `Dictionary.load` takes, unchecked."""
     return _sheets(source._as_text()) if isinstance(source, Dictionary) else read_sheets(source)
 
 
-def _sheets(tables: dict[str, pd.DataFrame]) -> dict[str, Sheet]:
+def _sheets(tables: dict[str, pd.DataFrame]) -> dict[str, DictionarySheet]:
     return {name: as_sheet(name, table) for name, table in tables.items() if len(table)}
 
 

@@ -1,15 +1,17 @@
 """Finding a dictionary's files, and reading each as a table whose rows can be named in a message."""
 
+import json
 from dataclasses import dataclass
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from phenokit.core.errors import InputError, listing
-from phenokit.io import read_table
+from phenokit.core.formats import Format, State
+from phenokit.io import Frame, TableLike, is_frame, read_table
 
 # Each table's required and optional columns.
 COLUMNS = {
@@ -23,11 +25,14 @@ COLUMNS = {
 }
 _ENDINGS = ("csv", "csv.gz", "tsv", "tsv.gz", "xlsx")
 
-Readable: TypeAlias = str | PathLike[str] | pd.DataFrame
+# Its state is each table by name, as a file or a DataFrame. A folder with no format file, such as one that was written
+# by hand, is of version 1.
+FORMAT = Format("phenokit.dictionary")
+FORMAT_FILE = "format.json"
 
 
 @dataclass(frozen=True)
-class Sheet:
+class DictionarySheet:
     """One table as the user wrote it: `rows` holds strings, and its index is the row number in `file`."""
 
     file: str
@@ -77,28 +82,38 @@ def path_of(name: str, start: Path) -> Path:
     return bundled_folder() / name if name in bundled_names() and not is_own else path
 
 
-def read_sheets(source: Readable) -> dict[str, Sheet]:
+def read_sheets(source: TableLike) -> dict[str, DictionarySheet]:
     """Read the tables of a DataFrame of terms, a terms file, a folder or a bundled name, by table name."""
-    if isinstance(source, pd.DataFrame):
+    if is_frame(source):
         return {"terms": as_sheet("terms", source)}
     if not isinstance(source, str | PathLike):
         raise InputError(f"A dictionary is a bundled name, a path or a DataFrame, not a {type(source).__name__}.")
-    return {name: as_sheet(name, path) for name, path in _locate(source).items()}
+    return {name: as_sheet(name, table) for name, table in _locate(source).items()}
 
 
-def as_sheet(name: str, table: Path | pd.DataFrame) -> Sheet:
+def format_fields() -> State:
+    """Return what a dictionary that is saved now says of its format."""
+    return {"format": FORMAT.id, "version": FORMAT.version}
+
+
+def upgrade(tables: State, fields: State, source: object) -> State:
+    """Bring tables that were saved with these format `fields` up to the current version."""
+    return FORMAT.upgrade(tables, version=fields.get("version"), id=fields.get("format"), source=source)
+
+
+def as_sheet(name: str, table: Path | Frame) -> DictionarySheet:
     """Read the table called `name`, with every one of its columns present and "" in empty cells."""
     required, optional = COLUMNS[name]
     rows = read_table(table, required=required, optional=optional)
     rows = rows.reindex(columns=required + optional, fill_value="").fillna("")
-    return Sheet(f"The {name} table" if isinstance(table, pd.DataFrame) else str(table), rows)
+    return DictionarySheet(f"The {name} table" if is_frame(table) else str(table), rows)
 
 
 def _locate(source: str | PathLike[str]) -> dict[str, Path]:
     path = path_of(source, Path()) if isinstance(source, str) else Path(source).expanduser()
     if path.is_file():
         return {"terms": path}
-    if path.is_dir() and (found := _tables_in(path)):
+    if path.is_dir() and (found := upgrade(_tables_in(path), _read_format(path), path / FORMAT_FILE)):
         return found
     if path.is_dir():
         raise InputError(f"{path} has no terms.csv. A dictionary is a terms file, or a folder that holds terms.csv.")
@@ -106,6 +121,16 @@ def _locate(source: str | PathLike[str]) -> dict[str, Path]:
         f"There is no dictionary {str(source)!r}. Give the path of a terms file or a folder, "
         f"or one of the bundled names {listing(bundled_names(), most=30)}."
     )
+
+
+def _read_format(folder: Path) -> State:
+    file = folder / FORMAT_FILE
+    if not file.is_file():
+        return {"version": 1}
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (ValueError, TypeError):
+        raise InputError(f"{file} is damaged. Copy it again, or save the dictionary again.") from None
 
 
 def _tables_in(folder: Path) -> dict[str, Path]:

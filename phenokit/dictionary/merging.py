@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from phenokit.dictionary.cleaning import among, split
-from phenokit.dictionary.files import COLUMNS, Sheet
+from phenokit.dictionary.files import COLUMNS, DictionarySheet
 
 _CONCEPT_COLUMNS = ["concept", "name", "group", "semantic_type"]
 
 
-def merge(parts: Sequence[dict[str, Sheet]]) -> dict[str, pd.DataFrame]:
+def merge(parts: Sequence[dict[str, DictionarySheet]]) -> dict[str, pd.DataFrame]:
     """Return one table for each name. Lists are united; where one value is needed, the last dictionary's holds."""
     terms = _stack("terms", (part["terms"].rows for part in parts if "terms" in part))
     described = [part[name].rows[_CONCEPT_COLUMNS] for part in parts for name in ("terms", "concepts") if name in part]
@@ -88,7 +88,7 @@ def _groups(concepts: pd.DataFrame, declared: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _check_references(part: dict[str, Sheet], tables: dict[str, pd.DataFrame]) -> None:
+def _check_references(part: dict[str, DictionarySheet], tables: dict[str, pd.DataFrame]) -> None:
     """Refuse a row that names something which none of the merged dictionaries has."""
     if concepts := part.get("concepts"):
         concepts.refuse(
@@ -107,7 +107,7 @@ def _check_references(part: dict[str, Sheet], tables: dict[str, pd.DataFrame]) -
         _refuse_unknown(attributes, "groups", groups, "has no concept")
 
 
-def _refuse_unknown(sheet: Sheet, column: str, known: set[str], problem: str) -> None:
+def _refuse_unknown(sheet: DictionarySheet, column: str, known: set[str], problem: str) -> None:
     for row, cell in sheet.rows[column].drop_duplicates().items():
         for name in split(cell):
             if name not in known:

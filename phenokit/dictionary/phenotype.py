@@ -38,6 +38,23 @@ class Phenotype:
     exclude : str or several, optional
         Columns that keep a patient from being a control.
 
+    Attributes
+    ----------
+    name, icd, nlp, filter, sex, exclude
+        The parameters, which cannot be changed. Columns are held as tuples.
+
+    Notes
+    -----
+    A surrogate is a count that goes with the disease well enough to stand in for a label, so that a model can be
+    fitted without chart review. The two surrogates and the filter are those of PheNorm [1]_ and MAP [2]_.
+
+    References
+    ----------
+    .. [1] Yu S, Ma Y, Gronsbell J, et al. Enabling phenotypic big data with PheNorm. J Am Med Inform Assoc
+       2018;25:54-60.
+    .. [2] Liao KP, Sun J, Cai TA, et al. High-throughput multimodal automated phenotyping (MAP) with application to
+       PheWAS. J Am Med Inform Assoc 2019;26:1255-1262.
+
     Examples
     --------
     >>> Phenotype("asthma", icd=["ICD9CM:493*", "ICD10CM:J45*"], nlp="C0004096").nlp
@@ -118,20 +135,20 @@ def match_columns(patterns: Columns, columns: pd.Index) -> npt.NDArray[np.intp]:
 
 def warn_unmatched(phenotypes: Iterable[Phenotype], features: pd.DataFrame) -> None:
     """Warn of surrogates that find less in a feature table's `features` than they were probably meant to."""
-    columns, kinds, doubts = features.index, set(features["kind"]), []
+    columns, kinds, problems = features.index, set(features["kind"]), []
     for phenotype in phenotypes:
         codes, concepts = match_columns(phenotype.icd, columns), match_columns(phenotype.nlp, columns)
         exact = (name for name in phenotype.icd if name.upper().startswith("ICD") and not name.endswith("*"))
         parents = [name for name in exact if not len(match_columns(name, columns))]
         if bare := [name for name in parents if not np.isin(match_columns(f"{name}*", columns), codes).all()]:
-            doubts.append(f"{phenotype.name!r} leaves out the codes below {listing(bare)}: add * to take them")
+            problems.append(f"{phenotype.name!r} leaves out the codes below {listing(bare)}: add * to take them")
         elif phenotype.icd and "code" in kinds and not len(codes) and len(concepts):
-            doubts.append(f"{phenotype.name!r} rests on mentions alone: no patient has {listing(phenotype.icd)}")
+            problems.append(f"{phenotype.name!r} rests on mentions alone: no patient has {listing(phenotype.icd)}")
         if phenotype.nlp and "concept" in kinds and not len(concepts) and len(codes):
-            doubts.append(f"{phenotype.name!r} rests on codes alone: there is no concept {listing(phenotype.nlp)}")
-    if doubts:
-        more = f"; and {len(doubts) - 5:,} more" if len(doubts) > 5 else ""
-        warnings.warn(f"Phenotype {'; '.join(doubts[:5])}{more}.", PhenokitWarning, stacklevel=5)
+            problems.append(f"{phenotype.name!r} rests on codes alone: there is no concept {listing(phenotype.nlp)}")
+    if problems:
+        more = f"; and {len(problems) - 5:,} more" if len(problems) > 5 else ""
+        warnings.warn(f"Phenotype {'; '.join(problems[:5])}{more}.", PhenokitWarning, stacklevel=5)
 
 
 def _matching(pattern: str, names: list[str]) -> slice:

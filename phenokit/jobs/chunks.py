@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from phenokit.core.schema import NOTES
+from phenokit.jobs.protocol import BatchAnnotator
 
 MOST_NOTE_BYTES = 20_000_000
 # Chunks start small, so that a short run also saves its work as it goes, and double up to the largest size.
@@ -22,14 +23,6 @@ _SPACES = b" \t\n\r\f\v"
 
 # Why a note was not annotated, by its row in the chunk.
 Failures = dict[int, str]
-
-
-class BatchAnnotator(Protocol):
-    """What a job needs of an `Annotator`."""
-
-    @property
-    def fingerprint(self) -> str: ...
-    def annotate_batch(self, notes: pa.RecordBatch, /) -> pa.Table: ...
 
 
 @dataclass(repr=False)
@@ -75,9 +68,8 @@ def annotate_chunk(annotator: BatchAnnotator, chunk: Chunk) -> tuple[pa.Table, F
     notes = chunk.notes
     too_long = pc.binary_length(notes["text"]).to_numpy() > MOST_NOTE_BYTES
     failures = dict.fromkeys(np.flatnonzero(too_long).tolist(), f"longer than {MOST_NOTE_BYTES / 1e6:g} MB")
-    # Real note ids may repeat, so notes go by their row until the mentions are back.
-    numbered = _with_column(notes, "note_id", pa.array(np.arange(len(notes))).cast(pa.string()))
-    tables = _bisect(annotator, numbered.filter(~too_long) if failures else numbered, failures)
+    by_row = numbered(notes)
+    tables = _bisect(annotator, by_row.filter(~too_long) if failures else by_row, failures)
     if failures:
         # Raises if the annotator itself is broken, which is no fault of the notes and must stop the run.
         probe = pa.RecordBatch.from_pylist([{"patient_id": "0", "note_id": "0", "text": "No rash."}], NOTES)
@@ -86,6 +78,11 @@ def annotate_chunk(annotator: BatchAnnotator, chunk: Chunk) -> tuple[pa.Table, F
     rows = mentions["note_id"].cast(pa.int32()).to_numpy()
     mentions = _with_column(mentions, "sentence_hash", _sentence_hashes(notes["text"], rows, mentions))
     return _with_column(mentions, "note_id", notes["note_id"].take(rows)), failures
+
+
+def numbered(notes: pa.RecordBatch) -> pa.RecordBatch:
+    """Return the notes with their row as ``note_id``. Real ids may repeat, so they cannot lead back from a mention."""
+    return _with_column(notes, "note_id", pa.array(np.arange(len(notes))).cast(pa.string()))
 
 
 def _with_column(table: Any, name: str, column: pa.Array) -> Any:

@@ -6,15 +6,22 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 
 from phenokit.core.errors import InputError, PhenokitError
 from phenokit.core.schema import MENTIONS
 from phenokit.io import as_records
-from phenokit.jobs.chunks import BatchAnnotator, Chunk, annotate_chunk, cut
-from phenokit.jobs.pool import Helpers, Work, annotator_here
+from phenokit.jobs.chunks import Chunk, annotate_chunk, cut
+from phenokit.jobs.pool import Pool, Work, worker_annotator
+from phenokit.jobs.protocol import BatchAnnotator
+
+if TYPE_CHECKING:
+    import distributed
+
+# A scheduler's address, a client, or a cluster object such as dask-jobqueue's.
+Cluster: TypeAlias = "str | distributed.Client | distributed.deploy.Cluster"
 
 SPARK_MENTIONS = MENTIONS.append(pa.field("failure", pa.string()))
 _SPARK_TYPES = {"bool": "boolean", "date32[day]": "date", "int8": "tinyint", "int32": "int", "int64": "bigint"}
@@ -22,10 +29,10 @@ _RECOUNT_SECONDS = 2
 
 
 def _dask_task(work: Work, fingerprint: str, pickled: bytes, chunk: Chunk) -> Any:
-    return work(annotator_here(fingerprint, pickled), chunk)
+    return work(worker_annotator(fingerprint, pickled), chunk)
 
 
-class _Dask:
+class _DaskPool:
     """A cluster's workers. Notes go out and mentions come back, so the workers need no access to either's files."""
 
     def __init__(self, annotator: BatchAnnotator, client: Any, executor: Any) -> None:
@@ -50,7 +57,7 @@ class _Dask:
 
 
 @contextmanager
-def dask_helpers(annotator: BatchAnnotator, cluster: Any) -> Iterator[Helpers]:
+def dask_pool(annotator: BatchAnnotator, cluster: Cluster) -> Iterator[Pool]:
     """Yield the workers of a Dask client, of a cluster object, or of the scheduler at an address."""
     try:
         from distributed import Client
@@ -66,16 +73,30 @@ def dask_helpers(annotator: BatchAnnotator, cluster: Any) -> Iterator[Helpers]:
         executor = client.get_executor(pure=False)
         stack.callback(executor.shutdown, wait=False)
         try:
-            yield _Dask(annotator, client, executor)
+            yield _DaskPool(annotator, client, executor)
         except CancelledError:
             raise PhenokitError("The Dask cluster went away. Start it and run again.") from None
 
 
-def spark_function(annotator: BatchAnnotator) -> tuple[Callable[[Iterable[pa.RecordBatch]], Iterator], str]:
+def spark_function(
+    annotator: BatchAnnotator,
+) -> tuple[Callable[[Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]], str]:
     """Return a function and a schema for Spark: ``notes.mapInArrow(*spark_function(annotator))``.
 
     The result holds the mentions, and for each note that could not be read or annotated one row that has no
     ``concept`` and says why in ``failure``.
+
+    Parameters
+    ----------
+    annotator : Annotator
+        It is copied as it is now. Each executor thread compiles its copy once, and needs this version of phenokit.
+
+    Returns
+    -------
+    function : callable
+        From Arrow batches of ``patient_id``, ``note_id``, ``date`` and ``text`` to batches of mentions.
+    schema : str
+        The mentions' columns in Spark's DDL.
 
     Examples
     --------
@@ -91,7 +112,7 @@ def spark_function(annotator: BatchAnnotator) -> tuple[Callable[[Iterable[pa.Rec
 
 
 def _spark_task(fingerprint: str, pickled: bytes, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    annotator = annotator_here(fingerprint, pickled)
+    annotator = worker_annotator(fingerprint, pickled)
     for batch in batches:
         (part,) = as_records(batch, "notes").parts
         failed = []

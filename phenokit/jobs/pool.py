@@ -1,4 +1,4 @@
-"""Sharing chunks between this process and its helpers, and getting the results back in order."""
+"""Sharing chunks between this process and a pool of workers, and getting the results back in order."""
 
 import os
 import pickle
@@ -14,18 +14,19 @@ from typing import Any, Protocol, TypeVar
 
 from phenokit.core.errors import InputError, PhenokitError, PhenokitWarning
 from phenokit.core.jit import cores
-from phenokit.jobs.chunks import BatchAnnotator, Chunk
+from phenokit.jobs.chunks import Chunk
+from phenokit.jobs.protocol import BatchAnnotator
 
 Label = TypeVar("Label")
 Work = Callable[[BatchAnnotator, Chunk], Any]
 
 # Workers take seconds to start. They are started once the job has proved to last, or at once for a large input.
-_PATIENCE_SECONDS = 1.5
+_START_AFTER_SECONDS = 1.5
 _LARGE_BYTES = 100_000_000
 _MOST_STARTS = 3
 
 
-class Helpers(Protocol):
+class Pool(Protocol):
     """Other processes that annotate."""
 
     def window(self) -> int:
@@ -39,9 +40,9 @@ class Helpers(Protocol):
 
 
 def in_order(
-    annotator: BatchAnnotator, work: Work, chunks: Iterable[tuple[Label, Chunk]], helpers: Helpers
+    annotator: BatchAnnotator, work: Work, chunks: Iterable[tuple[Label, Chunk]], pool: Pool
 ) -> Iterator[tuple[Label, Chunk, Any]]:
-    """Yield each label and chunk with its result, reading no further ahead than the helpers' window."""
+    """Yield each label and chunk with its result, reading no further ahead than the pool's window."""
     queue: deque[tuple[Label, Chunk, Future]] = deque()
 
     def oldest() -> tuple[Label, Chunk, Any]:
@@ -49,23 +50,23 @@ def in_order(
         try:
             return label, chunk, future.result()
         except Exception as error:
-            if not helpers.lost_worker(error):
+            if not pool.lost_worker(error):
                 raise
         return label, chunk, work(annotator, chunk)
 
     for label, chunk in chunks:
-        future = helpers.submit(work, chunk, sum(not other.done() for *_, other in queue))
+        future = pool.submit(work, chunk, sum(not other.done() for *_, other in queue))
         if future is None:
             future = Future()
             future.set_result(work(annotator, chunk))
         queue.append((label, chunk, future))
-        while queue and (queue[0][2].done() or len(queue) > helpers.window()):
+        while queue and (queue[0][2].done() or len(queue) > pool.window()):
             yield oldest()
     while queue:
         yield oldest()
 
 
-class _Pool:
+class _LocalPool:
     """Processes on this machine. The parent annotates too, so nothing ever waits for one to start."""
 
     def __init__(self, annotator: BatchAnnotator, workers: int | None) -> None:
@@ -81,7 +82,7 @@ class _Pool:
         return isinstance(error, BrokenExecutor)
 
     def submit(self, work: Work, chunk: Chunk, busy: int) -> Future | None:
-        if not self._starts and time.monotonic() - self._began >= _PATIENCE_SECONDS:
+        if not self._starts and time.monotonic() - self._began >= _START_AFTER_SECONDS:
             self.start()
         # One chunk more than two each, so that no worker runs dry while the parent is busy with one of its own.
         if self._executor is None or not self._ready.done() or busy > 2 * self._size:
@@ -115,11 +116,11 @@ class _Pool:
 
 
 @contextmanager
-def local_pool(annotator: BatchAnnotator, workers: int | None, input_bytes: int) -> Iterator[Helpers]:
-    """Yield the helpers for a job on `workers` cores in all, by default every core."""
+def local_pool(annotator: BatchAnnotator, workers: int | None, input_bytes: int) -> Iterator[Pool]:
+    """Yield the pool for a job on `workers` cores in all, by default every core."""
     if workers is not None and workers < 1:
         raise InputError(f"workers is {workers}. Give 1 or more, or leave it out to use every core.")
-    pool = _Pool(annotator, workers)
+    pool = _LocalPool(annotator, workers)
     try:
         if input_bytes >= _LARGE_BYTES:
             pool.start()
@@ -132,12 +133,12 @@ def local_pool(annotator: BatchAnnotator, workers: int | None, input_bytes: int)
 _local = threading.local()
 
 
-def annotator_here(fingerprint: str, pickled: bytes) -> BatchAnnotator:
+def worker_annotator(fingerprint: str, pickled: bytes) -> BatchAnnotator:
     """Return this worker's copy of an annotator, refusing one that would give other results than the original."""
     if getattr(_local, "fingerprint", None) != fingerprint:
         annotator = pickle.loads(pickled)
         if annotator.fingerprint != fingerprint:
-            raise PhenokitError("A worker has other rules or another version of phenokit. Install the same on all.")
+            raise PhenokitError("A worker has another version of phenokit or its word lists. Install the same on all.")
         _local.annotator, _local.fingerprint = annotator, fingerprint
     return _local.annotator
 
@@ -145,7 +146,7 @@ def annotator_here(fingerprint: str, pickled: bytes) -> BatchAnnotator:
 def _set_up(parent: int, fingerprint: str, pickled: bytes) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the parent answers for all
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
-    annotator_here(fingerprint, pickled)
+    worker_annotator(fingerprint, pickled)
 
 
 def _die_with(parent: int) -> None:

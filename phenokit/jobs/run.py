@@ -17,12 +17,13 @@ from phenokit.core.errors import InputError, PhenokitError, PhenokitWarning, lis
 from phenokit.core.output import StrPath
 from phenokit.core.progress import progress
 from phenokit.core.schema import MENTIONS
-from phenokit.io import Part, Records, Seen, as_records, row_keys
+from phenokit.io import Part, Records, RecordsLike, Seen, as_records, row_keys
 from phenokit.io.mentions import has_part
-from phenokit.jobs.chunks import BatchAnnotator, Chunk, annotate_chunk, cut, encode_chunk
-from phenokit.jobs.cluster import dask_helpers
+from phenokit.jobs.chunks import Chunk, annotate_chunk, cut, encode_chunk
+from phenokit.jobs.cluster import Cluster, dask_pool
 from phenokit.jobs.folder import FAILED, Entry, Run, locked
-from phenokit.jobs.pool import Helpers, in_order, local_pool
+from phenokit.jobs.pool import Pool, in_order, local_pool
+from phenokit.jobs.protocol import BatchAnnotator
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Summary:
 
     Attributes
     ----------
+    folder
+        Where the mentions are.
     notes, mentions
         The notes that were annotated, by this run or earlier ones, and their mentions.
     resumed
@@ -58,13 +61,15 @@ class Summary:
         return lines
 
 
-def annotate(annotator: BatchAnnotator, notes: Any, *, workers: int | None = None, cluster: Any = None) -> pa.Table:
+def annotate(
+    annotator: BatchAnnotator, notes: RecordsLike, *, workers: int | None = None, cluster: "Cluster | None" = None
+) -> pa.Table:
     """Return the mentions of all notes, in their order, and warn of any note that could not be annotated."""
     records, seen = as_records(notes, "notes"), Seen()
     tables, failed = [], []
-    with _helpers(annotator, records, workers, cluster) as helpers, _progress(records) as advance:
+    with _open_pool(annotator, records, workers, cluster) as pool, _progress(records) as advance:
         chunks = ((None, chunk) for part in records.parts for chunk in _chunks(part, seen, advance))
-        for _, chunk, (mentions, failures) in in_order(annotator, annotate_chunk, chunks, helpers):
+        for _, chunk, (mentions, failures) in in_order(annotator, annotate_chunk, chunks, pool):
             tables.append(mentions)
             failed += [(chunk.notes["note_id"][row].as_py(), reason) for row, reason in sorted(failures.items())]
     records.warn()
@@ -75,11 +80,11 @@ def annotate(annotator: BatchAnnotator, notes: Any, *, workers: int | None = Non
 
 def annotate_to(
     annotator: BatchAnnotator,
-    notes: Any,
+    notes: RecordsLike,
     out: StrPath,
     *,
     workers: int | None = None,
-    cluster: Any = None,
+    cluster: "Cluster | None" = None,
     overwrite: bool = False,
 ) -> Summary:
     """Write the mentions to a folder of Parquet parts, in flat memory, resuming whatever the folder holds.
@@ -98,10 +103,10 @@ def annotate_to(
     """
     records = as_records(notes, "notes")
     try:
-        with locked(out) as folder, _helpers(annotator, records, workers, cluster) as helpers:
+        with locked(out) as folder, _open_pool(annotator, records, workers, cluster) as pool:
             run = Run(folder, annotator.fingerprint, records, overwrite)
             with _progress(records) as advance:
-                fresh = _Job(run, advance).work(annotator, helpers)
+                fresh = _Job(run, advance).work(annotator, pool)
             failed = run.finish()
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -127,10 +132,10 @@ class _Job:
         # Inputs that have been read to their end, while some of their chunks may still be under way.
         self._read: deque[tuple[Entry, Part, list[str]]] = deque()
 
-    def work(self, annotator: BatchAnnotator, helpers: Helpers) -> int:
+    def work(self, annotator: BatchAnnotator, pool: Pool) -> int:
         """Do what is left, and return the number of notes annotated."""
         fresh = 0
-        for (slot, name, keys), chunk, (mentions, failures) in in_order(annotator, encode_chunk, self._left(), helpers):
+        for (slot, name, keys), chunk, (mentions, failures) in in_order(annotator, encode_chunk, self._left(), pool):
             self._finish_inputs(before=slot)
             self._run.write(name, chunk, keys, mentions, failures)
             fresh += len(keys) - len(failures)
@@ -164,14 +169,14 @@ class _Job:
             self._read.append((entry, part, names))
 
 
-def _helpers(
-    annotator: BatchAnnotator, records: Records, workers: int | None, cluster: Any
-) -> AbstractContextManager[Helpers]:
+def _open_pool(
+    annotator: BatchAnnotator, records: Records, workers: int | None, cluster: "Cluster | None"
+) -> AbstractContextManager[Pool]:
     if cluster is None:
         return local_pool(annotator, workers, sum(part.size for part in records.parts))
     if workers is not None:
         raise InputError("workers counts the cores of this machine, and a cluster has its own. Give only one of them.")
-    return dask_helpers(annotator, cluster)
+    return dask_pool(annotator, cluster)
 
 
 def _progress(records: Records) -> AbstractContextManager[Callable[[float], None]]:

@@ -1,9 +1,7 @@
 """The Annotator: from notes to mentions."""
 
-import hashlib
-import os
-import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -13,16 +11,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from phenokit.core.output import StrPath
 from phenokit.core.schema import MENTIONS, NOTES
-from phenokit.core.version import __version__
-from phenokit.dictionary import Dictionary
-from phenokit.notes.reader import Placed, Reader, Reading
-from phenokit.notes.rules import Rules, RuleSource, read_changes
+from phenokit.dictionary import Dictionary, DictionarySource
+from phenokit.io import RecordsLike
+from phenokit.notes.engine import Engine
+from phenokit.notes.rules import RuleSource, read_rule_files
+from phenokit.notes.settings import Settings
 
 if TYPE_CHECKING:
     from spacy.language import Language
 
-    from phenokit.jobs import Summary
+    from phenokit.jobs import Cluster, Summary
 
 # Notes are read about this many bytes at a time, which keeps the working arrays in the processor's cache.
 _CHUNK_BYTES = 1 << 19
@@ -33,7 +33,9 @@ class Annotator:
     """Find a dictionary's concepts in notes, and tell whether each is asserted of the patient.
 
     Every mention is kept, with five flags (negated, family, historical, hypothetical, uncertain), the cues that set
-    them, and its section.
+    them, and its section. Terms are matched as whole words, the longest first, across case, plurals, hyphens and
+    misspellings. Flags come from the ConText algorithm [1]_ as medspaCy implements it [2]_, with phenokit's own rules:
+    a cue such as "denies" reaches the concepts of its sentence up to a word such as "but".
 
     Parameters
     ----------
@@ -44,7 +46,25 @@ class Annotator:
     spelling : bool, default True
         Whether misspelled terms and cues are matched.
     abbreviations : bool, default False
-        Whether to resolve abbreviations that a note defines for itself. Needs the ``scispacy`` extra.
+        Whether to resolve abbreviations that a note defines for itself [3]_. Needs the ``scispacy`` extra.
+
+    Attributes
+    ----------
+    dictionary, rules, spelling, abbreviations
+        The parameters. Assigning to one compiles the annotator again, and `nlp` and `fingerprint` follow.
+    nlp : spacy.Language
+        The same logic as a spaCy pipeline.
+    fingerprint : str
+        A digest of all that mentions depend on besides the notes.
+
+    References
+    ----------
+    .. [1] Harkema H, Dowling JN, Thornblade T, Chapman WW. ConText: an algorithm for determining negation,
+       experiencer, and temporal status from clinical reports. J Biomed Inform 2009;42:839-851.
+    .. [2] Eyre H, Chapman AB, Peterson KS, et al. Launching into clinical space with medspaCy: a new clinical text
+       processing toolkit in Python. AMIA Annu Symp Proc 2021:438-447.
+    .. [3] Schwartz AS, Hearst MA. A simple algorithm for identifying abbreviation definitions in biomedical text.
+       Pac Symp Biocomput 2003:451-462.
 
     Examples
     --------
@@ -60,46 +80,60 @@ class Annotator:
 
     def __init__(
         self,
-        dictionary: Dictionary | str | os.PathLike[str] | pd.DataFrame,
+        dictionary: DictionarySource,
         *,
         rules: RuleSource | Iterable[RuleSource] = (),
         spelling: bool = True,
         abbreviations: bool = False,
     ) -> None:
-        self.dictionary = dictionary if isinstance(dictionary, Dictionary) else Dictionary.load(dictionary)
-        self.spelling = spelling
-        self.abbreviations = abbreviations
-        self._changes = read_changes(rules)
-        self._compile()
+        self._engine = Engine(Settings(Dictionary.load(dictionary), read_rule_files(rules), spelling, abbreviations))
 
-    def _compile(self) -> None:
-        detector = None
-        if self.abbreviations:
-            from phenokit.notes.match.scispacy import Abbreviations
+    def __getstate__(self) -> Settings:
+        return self._engine.settings
 
-            detector = Abbreviations()
-        self._rules = Rules.load(self._changes)
-        self.reader = Reader(self.dictionary, self._rules, self.spelling, detector)
-        self._lock = threading.Lock()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("dictionary", "spelling", "abbreviations", "_changes")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        self._compile()
+    def __setstate__(self, settings: Settings) -> None:
+        self._engine = Engine(settings)
 
     @property
-    def rules(self) -> list[Mapping[str, Any]]:
-        """The site's changes to the rules: the content of each file."""
-        return [content for _, content in self._changes]
+    def dictionary(self) -> Dictionary:
+        """The terms to find."""
+        return self._engine.settings.dictionary
 
-    @cached_property
+    @dictionary.setter
+    def dictionary(self, dictionary: DictionarySource) -> None:
+        self._engine.change(dictionary=Dictionary.load(dictionary))
+
+    @property
+    def rules(self) -> tuple[Mapping[str, Any], ...]:
+        """The site's changes to the rules: a copy of each file's content."""
+        return tuple(deepcopy(content) for _, content in self._engine.settings.site_rules)
+
+    @rules.setter
+    def rules(self, rules: RuleSource | Iterable[RuleSource]) -> None:
+        self._engine.change(site_rules=read_rule_files(rules))
+
+    @property
+    def spelling(self) -> bool:
+        """Whether misspelled terms and cues are matched."""
+        return self._engine.settings.spelling
+
+    @spelling.setter
+    def spelling(self, spelling: bool) -> None:
+        self._engine.change(spelling=spelling)
+
+    @property
+    def abbreviations(self) -> bool:
+        """Whether abbreviations that a note defines are resolved."""
+        return self._engine.settings.abbreviations
+
+    @abbreviations.setter
+    def abbreviations(self, abbreviations: bool) -> None:
+        self._engine.change(abbreviations=abbreviations)
+
+    @property
     def fingerprint(self) -> str:
         """A digest of the dictionary, rules, settings and version: of all that mentions depend on besides the notes."""
-        speller = self.reader.lexicon.speller
-        parts = [self.dictionary.fingerprint, self._rules.fingerprint, speller and speller.fingerprint]
-        return hashlib.sha256(repr([__version__, *parts, self.abbreviations]).encode()).hexdigest()
+        return self._engine.fingerprint
 
     @cached_property
     def nlp(self) -> "Language":
@@ -110,32 +144,61 @@ class Annotator:
         """
         from phenokit.notes.pipeline import make_language
 
-        return make_language(self)
+        return make_language(self._engine)
 
-    def annotate(self, notes: Any, workers: int | None = None, cluster: Any = None) -> pd.DataFrame:
+    def annotate(
+        self, notes: RecordsLike, workers: int | None = None, cluster: "Cluster | None" = None
+    ) -> pd.DataFrame:
         """Return the mentions in `notes`, one row each, in the order of the notes.
 
         Parameters
         ----------
         notes : Records or DataFrame
-            What `read_notes` returns, or a table with ``patient_id``, ``note_id``, ``date`` and ``text``.
+            What `read_notes` returns, or a pandas, polars or Arrow table with ``patient_id``, ``note_id``, ``date``
+            and ``text``.
         workers : int, optional
             The number of processes. By default large input uses every core.
         cluster : str or dask.distributed.Client, optional
             A Dask scheduler to run on. Needs the ``dask`` extra.
+
+        Returns
+        -------
+        DataFrame
+            The note's ids and date, ``start``, ``end``, ``text``, ``concept``, the five flags, ``cue``, ``section``
+            and the other columns of ``schema.MENTIONS``.
         """
         from phenokit import jobs
 
         return jobs.annotate(self, notes, workers=workers, cluster=cluster).to_pandas(date_as_object=False)
 
-    def annotate_to(self, notes: Any, out: str | os.PathLike[str], **options: Any) -> "Summary":
+    def annotate_to(
+        self,
+        notes: RecordsLike,
+        out: StrPath,
+        *,
+        workers: int | None = None,
+        cluster: "Cluster | None" = None,
+        overwrite: bool = False,
+    ) -> "Summary":
         """Write the mentions in `notes` to a folder of Parquet files, in flat memory; run again, it resumes.
 
-        `options` are those of `phenokit.jobs.annotate_to`.
+        Parameters
+        ----------
+        notes, workers, cluster
+            As in `annotate`.
+        out : path
+            The folder. ``pandas.read_parquet(out)`` gives the mentions.
+        overwrite : bool, default False
+            Replace mentions that came from a changed input, dictionary or setting. Without it they stop the run.
+
+        Returns
+        -------
+        Summary
+            The numbers of notes and mentions, and the notes that failed.
         """
         from phenokit import jobs
 
-        return jobs.annotate_to(self, notes, out, **options)
+        return jobs.annotate_to(self, notes, out, workers=workers, cluster=cluster, overwrite=overwrite)
 
     def annotate_batch(self, notes: pa.RecordBatch) -> pa.Table:
         """Return the mentions in a batch of ``schema.NOTES`` as a table of ``schema.MENTIONS``, on one core."""
@@ -144,16 +207,11 @@ class Annotator:
         batches = []
         for low, high in pairwise([0, *cuts.tolist(), len(notes)]):
             chunk = notes.slice(low, high - low)
-            if high > low and (reading := self.read(chunk["text"])):
+            if high > low and (reading := self._engine.read(chunk["text"])):
                 columns = reading.columns | {name: chunk[name].take(reading.note) for name in _NOTE_COLUMNS}
                 arrays = [_as_column(columns.get(field.name), field.type, len(reading.note)) for field in MENTIONS]
                 batches.append(pa.record_batch(arrays, schema=MENTIONS))
         return pa.Table.from_batches(batches, MENTIONS)
-
-    def read(self, texts: pa.Array, entities: Sequence[Placed] = ()) -> Reading | None:
-        """Return the mentions in `texts` as arrays. Threads take turns, because they share what is remembered."""
-        with self._lock:
-            return self.reader.read(texts, entities)
 
 
 def _as_column(values: pa.Array | np.ndarray | None, kind: pa.DataType, length: int) -> pa.Array:

@@ -12,17 +12,21 @@ import pyarrow.dataset as ds
 from rapidfuzz.distance import OSA
 
 from phenokit.core.errors import InputError, listing
-from phenokit.core.output import StrPath
 from phenokit.dictionary import Dictionary
-from phenokit.notes.annotator import Annotator
+from phenokit.io import TableLike, as_pandas, is_frame
+from phenokit.notes.engine import Engine
+from phenokit.notes.settings import Settings
 from phenokit.notes.text.words import fold, stem
 
 _NEEDED = ["text", "term", "edits", "cue"]
 _WORD = re.compile(r"[^\W\d_]{2,}")
 
 
-def list_corrections(mentions: pd.DataFrame | StrPath) -> pd.DataFrame:
+def list_corrections(mentions: TableLike) -> pd.DataFrame:
     """Count the misspellings that were read as words of terms or cues, the most frequent first.
+
+    Each word of a corrected mention that is not in its term is paired with the term's nearest word by edit distance.
+    The words of cues are corrected again, against the bundled rules.
 
     Parameters
     ----------
@@ -37,6 +41,7 @@ def list_corrections(mentions: pd.DataFrame | StrPath) -> pd.DataFrame:
 
     Examples
     --------
+    >>> from phenokit import Annotator
     >>> notes = pd.DataFrame({"patient_id": ["1"], "note_id": ["a"], "date": ["2024-05-01"], "text": ["Has athsma."]})
     >>> list_corrections(Annotator("asthma").annotate(notes)).values.tolist()
     [['athsma', 'asthma', 1, 'asthma']]
@@ -55,7 +60,7 @@ def list_corrections(mentions: pd.DataFrame | StrPath) -> pd.DataFrame:
         for pair in _differences(text, term):
             counts[pair] += count
             examples.setdefault(pair, term)
-    speller = Annotator(Dictionary.empty()).reader.lexicon.speller
+    speller = Engine(Settings(Dictionary.empty())).reader.lexicon.speller
     for word, correction in zip(cues, speller.correct(list(cues)) if speller else (), strict=True):
         if correction:
             counts[word, correction.word] += cues[word]
@@ -64,12 +69,13 @@ def list_corrections(mentions: pd.DataFrame | StrPath) -> pd.DataFrame:
     return table.sort_values(["mentions", "word"], ascending=[False, True], ignore_index=True)
 
 
-def _dataset(mentions: pd.DataFrame | StrPath) -> ds.Dataset:
-    if isinstance(mentions, pd.DataFrame):
-        name, found = "The table", ds.dataset(pa.Table.from_pandas(mentions.filter(_NEEDED), preserve_index=False))
+def _dataset(mentions: TableLike) -> ds.Dataset:
+    if is_frame(mentions):
+        needed = as_pandas(mentions).filter(_NEEDED)
+        name, found = "The table", ds.dataset(pa.Table.from_pandas(needed, preserve_index=False))
     else:
         try:
-            name, found = str(mentions), ds.dataset(Path(mentions).expanduser(), format="parquet")
+            name, found = str(mentions), ds.dataset(Path(str(mentions)).expanduser(), format="parquet")
         except (FileNotFoundError, pa.ArrowInvalid):
             raise InputError(f"{mentions} holds no mentions. Give the folder that `phenokit annotate` wrote.") from None
     if absent := [column for column in _NEEDED if column not in found.schema.names]:

@@ -124,6 +124,14 @@ class Reader:
         cues = tokens.start[cue_first], tokens.end[cue_stop - 1]
         return Reading(tokens.note[targets.first], columns, given, *cues, tokens.start[sentences.first])
 
+    def sentence_starts(self, texts: pa.Array) -> np.ndarray:
+        """Return the code point at which each sentence starts, for `texts` in which `read` found nothing."""
+        tokens = tokenize(texts)
+        if not len(tokens):
+            return np.zeros(0, np.int64)
+        sentences, _, _ = self._lay_out(tokens, self.lexicon.read(tokens), NO_SPANS)
+        return tokens.start[sentences.first]
+
     def _targets(self, texts: pa.Array, tokens: Tokens, words: Words, entities: Spans) -> Spans:
         """Return matches, labelled with their row of terms, and entities, labelled -1 less their position."""
         defined = NO_SPANS

@@ -13,6 +13,8 @@ from phenokit.core.schema import FLAGS
 from phenokit.dictionary import bundled_folder
 
 RuleSource = str | os.PathLike[str] | Mapping[str, Any]
+# A rule file that has been read: its name, for messages, and its content.
+RuleFile = tuple[str, Mapping[str, Any]]
 
 EXTENTS: tuple[str, ...] = ("header", "heading", "paragraph", "list", "subheading")
 
@@ -40,10 +42,10 @@ class Rules:
     sections: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, changes: Iterable[tuple[str, Mapping[str, Any]]] = ()) -> "Rules":
-        """Read the bundled rules and apply, in order, the `changes` that `read_changes` returned."""
+    def load(cls, files: Iterable[RuleFile]) -> "Rules":
+        """Apply rule files in order: the bundled ones, and then a site's changes."""
         rules = cls()
-        for source, content in [*read_changes(bundled_folder() / "rules" / name for name in _BUNDLED), *changes]:
+        for source, content in files:
             rules._apply(source, content)
         rules._check_categories()
         return rules
@@ -114,14 +116,19 @@ class Rules:
                 raise InputError(f"{place}: the category {category!r} sets no flag. Use one of {known}.")
 
 
-def read_changes(sources: RuleSource | Iterable[RuleSource]) -> list[tuple[str, Mapping[str, Any]]]:
+def bundled_rule_files() -> tuple[RuleFile, ...]:
+    """Return the rule files that come with this release."""
+    return tuple((name, _read(bundled_folder() / "rules" / name)[1]) for name in _BUNDLED)
+
+
+def read_rule_files(sources: RuleSource | Iterable[RuleSource]) -> tuple[RuleFile, ...]:
     """Return the name and the content of each rule file; a mapping stands for a file's content."""
     if isinstance(sources, str | os.PathLike | Mapping):
         sources = [sources]  # type: ignore[list-item]
-    return [_read(source) for source in sources]
+    return tuple(_read(source) for source in sources)
 
 
-def _read(source: RuleSource) -> tuple[str, Mapping[str, Any]]:
+def _read(source: RuleSource) -> RuleFile:
     name = str(source) if isinstance(source, str | os.PathLike) else "rules"
     try:
         content = json.loads(Path(source).read_bytes() if isinstance(source, str | os.PathLike) else json.dumps(source))

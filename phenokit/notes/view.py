@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from html import escape
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from phenokit.core.errors import InputError, listing
 from phenokit.core.output import StrPath, atomic_file
 from phenokit.core.schema import FLAGS
-from phenokit.io import as_records
+from phenokit.io import RecordsLike, as_records
+from phenokit.jobs.chunks import numbered
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Span
@@ -43,7 +44,13 @@ _HEADINGS = ("Mention", "Concept", "Term", "Section", "Flags and cues")
 
 @dataclass(frozen=True, repr=False)
 class View:
-    """Annotated notes as HTML, with no script and no outside resource. A notebook displays it."""
+    """Annotated notes as HTML, with no script and no outside resource. A notebook displays it.
+
+    Attributes
+    ----------
+    html : str
+        The fragment to embed. It holds note text, escaped.
+    """
 
     html: str
 
@@ -63,6 +70,11 @@ def view(notes: "Doc | Mapping[str, Doc]") -> View:
     ----------
     notes
         A ``Doc`` from `Annotator.nlp`, or from any pipeline with phenokit's component; or several, by title.
+
+    Returns
+    -------
+    View
+        A notebook displays it, and its ``save`` writes a web page.
 
     Examples
     --------
@@ -85,8 +97,24 @@ def view(notes: "Doc | Mapping[str, Doc]") -> View:
     return View(f'<style>{_STYLE}</style><div class="{classes}"><p>{key} <u>cue</u></p>{body}</div>')
 
 
-def view_notes(annotator: "Annotator", notes: Any, note_ids: Iterable[str] = (), first: int = 20) -> View:
+def view_notes(annotator: "Annotator", notes: RecordsLike, note_ids: Iterable[str] = (), first: int = 20) -> View:
     """Show the notes with these ids or, without ids, the `first` notes that have a mention.
+
+    Parameters
+    ----------
+    annotator : Annotator
+        Finds and flags the mentions.
+    notes : Records or DataFrame
+        As in `Annotator.annotate`. They are read only as far as is needed.
+    note_ids : str or several, optional
+        The notes to show. An id that no note has is an error.
+    first : int, default 20
+        How many notes to show when no id is given.
+
+    Returns
+    -------
+    View
+        As from `view`, with each note under its id, patient and date.
 
     Examples
     --------
@@ -101,8 +129,8 @@ def view_notes(annotator: "Annotator", notes: Any, note_ids: Iterable[str] = (),
         if ids:
             chosen += batch.filter(pc.is_in(batch["note_id"], pa.array(ids, pa.string()))).to_pylist()
             missing.difference_update(row["note_id"] for row in chosen)
-        elif reading := annotator.read(batch["text"]):
-            chosen += batch.take(pc.unique(reading.note)[: first - len(chosen)]).to_pylist()
+        else:
+            chosen += _with_mentions(annotator, batch)[: first - len(chosen)].to_pylist()
         if not missing if ids else len(chosen) >= first:
             break
     if missing:
@@ -111,6 +139,11 @@ def view_notes(annotator: "Annotator", notes: Any, note_ids: Iterable[str] = (),
         raise InputError("No note mentions a term of the dictionary. Give the id of a note to see it all the same.")
     title = "Note {note_id}, patient {patient_id}, {date}"
     return view({title.format_map(row).removesuffix(", None"): annotator.nlp(row["text"]) for row in chosen})
+
+
+def _with_mentions(annotator: "Annotator", notes: pa.RecordBatch) -> pa.RecordBatch:
+    rows = annotator.annotate_batch(numbered(notes))["note_id"].unique()
+    return notes.take(rows.cast(pa.int32()))
 
 
 def _cues(entity: "Span") -> dict[str, tuple[int, int]]:

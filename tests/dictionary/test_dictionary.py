@@ -1,4 +1,5 @@
 import gzip
+import json
 import pickle
 
 import pandas as pd
@@ -173,3 +174,15 @@ def test_check_names_the_rows_of_doubtful_terms(tmp_path):
         ["everyday word", 9],
         ["short abbreviation", 10],
     ]
+
+
+def test_a_saved_dictionary_says_its_format(tmp_path):
+    dictionary = Dictionary.load("atopic_dermatitis")
+    state = json.loads(json.dumps(dictionary.to_state()))
+    assert Dictionary.from_state(state, "state").fingerprint == dictionary.fingerprint
+    file = dictionary.save(tmp_path / "saved") / "format.json"
+    assert json.loads(file.read_text()) == {"format": "phenokit.dictionary", "version": 1}
+    for content, message in [('{"format": "phenokit.dictionary", "version": 99}', "Upgrade"), ("{", "damaged")]:
+        file.write_text(content)
+        with pytest.raises(InputError, match=message):
+            Dictionary.load(file.parent)

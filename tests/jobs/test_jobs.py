@@ -239,15 +239,15 @@ import pandas as pd, phenokit as pk
 from phenokit.jobs import chunks as jobs_chunks
 from phenokit.jobs import pool as jobs_pool
 jobs_chunks._FIRST_BYTES = jobs_chunks._LARGEST_BYTES = 1000
-jobs_pool._PATIENCE_SECONDS = 0
-submit = jobs_pool._Pool.submit
+jobs_pool._START_AFTER_SECONDS = 0
+submit = jobs_pool._LocalPool.submit
 def patient_submit(pool, *arguments):
     future = submit(pool, *arguments)
     pool._ready.result()
     print("parent" if future is None else "worker", flush=True)
     time.sleep(0.01)
     return future
-jobs_pool._Pool.submit = patient_submit
+jobs_pool._LocalPool.submit = patient_submit
 pk.Annotator(sys.argv[1]).annotate_to(pk.read_notes(sys.argv[2]), sys.argv[3], workers=2)
 """
 

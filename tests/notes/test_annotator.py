@@ -1,3 +1,4 @@
+import copy
 import pickle
 import subprocess
 import sys
@@ -6,15 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import pyarrow as pa
 import pytest
-import spacy
 from hypothesis import given
 from hypothesis import strategies as st
 
 import phenokit as pk
-import phenokit.notes.pipeline
 from phenokit.core.schema import FLAGS, MENTIONS, NOTES
 from phenokit.notes import annotator as annotator_module
 from phenokit.notes.context import assertion
+from phenokit.notes.corrections import list_corrections
 from phenokit.notes.match import lexicon
 
 TERMS = pd.DataFrame(
@@ -209,15 +209,15 @@ def test_forgetting_and_chunking_change_nothing(annotator, monkeypatch):
     monkeypatch.setattr(annotator_module, "_CHUNK_BYTES", 100)
     forgetful = pk.Annotator(TERMS)
     assert mentions(forgetful, *texts) == expected
-    assert len(forgetful.reader.lexicon._rows) < 40
+    assert len(forgetful._engine.reader.lexicon._rows) < 40
 
 
 def test_threads_and_copies_agree(annotator):
     texts = [f"Denies rash{'!' * number}, has eczema." for number in range(40)]
-    copy = pickle.loads(pickle.dumps(annotator))
+    twin = pickle.loads(pickle.dumps(annotator))
     with ThreadPoolExecutor(4) as threads:
-        assert list(threads.map(lambda text: mentions(copy, text), texts)) == [mentions(annotator, t) for t in texts]
-    assert copy.fingerprint == annotator.fingerprint
+        assert list(threads.map(lambda text: mentions(twin, text), texts)) == [mentions(annotator, t) for t in texts]
+    assert twin.fingerprint == annotator.fingerprint
 
 
 def test_the_fingerprint_follows_dictionary_rules_and_settings(annotator):
@@ -241,36 +241,59 @@ def test_entities_on_a_doc_are_kept_and_flagged(annotator):
     assert [sentence.text for sentence in doc.sents] == ["No CHEST PAIN WITHOUT EXERTION.", "Has a rash."]
 
 
-def test_the_component_in_another_pipeline_saves_and_loads(tmp_path):
-    TERMS.to_csv(tmp_path / "terms.csv", index=False)
-    nlp = spacy.blank("en")
-    nlp.add_pipe("entity_ruler").add_patterns([{"label": "SIGN", "pattern": "fever"}])
-    nlp.add_pipe("phenokit", config={"dictionary": str(tmp_path / "terms.csv")})
-    nlp.to_disk(tmp_path / "nlp")
-    doc = spacy.load(tmp_path / "nlp")("No fever. Mother has eczema.")
-    copy = spacy.tokens.Doc(nlp.vocab).from_bytes(doc.to_bytes())
-    assert [(e.text, e._.is_negated, e._.is_family) for e in copy.ents] == [
-        ("fever", True, False),
-        ("eczema", False, True),
-    ]
+@pytest.mark.parametrize(
+    ("name", "value", "expected"),
+    [
+        ("spelling", False, [("rash", True)]),
+        ("rules", {"remove": ["denies"]}, [("rash", False), ("excema", False)]),
+        ("dictionary", pd.DataFrame({"concept": ["LOCAL:itch"], "term": ["itch"]}), [("itch", False)]),
+    ],
+)
+def test_a_setting_that_is_assigned_holds_everywhere(name, value, expected):
+    text = "Denies rash. Has excema and itch."
+    annotator = pk.Annotator(TERMS)
+    nlp, earlier, fingerprint = annotator.nlp, copy.copy(annotator), annotator.fingerprint
+    assert [entity.text for entity in nlp(text).ents] == ["rash", "excema"]
+    setattr(annotator, name, value)
+    assert [(entity.text, entity._.is_negated) for entity in nlp(text).ents] == expected
+    in_worker = pickle.loads(pickle.dumps(annotator))
+    for one in (annotator, in_worker):
+        assert [(row["text"], row["negated"]) for row in mentions(one, text)] == expected
+        assert one.fingerprint == pk.Annotator(**{"dictionary": TERMS, name: value}).fingerprint != fingerprint
+    assert earlier.fingerprint == fingerprint
 
 
-def test_a_saved_pipeline_keeps_its_dictionary_and_rules(tmp_path):
-    rules = {"word_lists": {"relative": ["nana"]}}
-    pk.Annotator(TERMS, rules=rules, spelling=False).nlp.to_disk(tmp_path)
-    doc = spacy.load(tmp_path)("Nana has rashx3d and excema.")
-    assert [(entity.text, entity._.is_family) for entity in doc.ents] == [("rash", True)]
+@pytest.mark.parametrize(("name", "value"), [("spelling", "no"), ("rules", {"remove": ["no such cue"]})])
+def test_a_refused_setting_changes_nothing(annotator, name, value):
+    twin = copy.copy(annotator)
+    with pytest.raises(pk.InputError, match="no"):
+        setattr(twin, name, value)
+    assert (twin.spelling, twin.rules, twin.fingerprint) == (True, (), annotator.fingerprint)
 
 
-def test_nothing_is_printed_and_warning_filters_and_other_imports_stay():
+def test_polars_frames_give_what_pandas_frames_give(annotator):
+    pl = pytest.importorskip("polars")
+    notes = {"patient_id": ["1"], "note_id": ["a"], "date": ["2024-05-01"], "text": ["No rash. Has excema."]}
+    terms = pl.from_pandas(TERMS)
+    for dictionary in (
+        pk.Dictionary.load(terms),
+        pk.Dictionary.load(terms.lazy()),
+        pk.Dictionary.from_tables(terms=terms),
+    ):
+        assert dictionary.fingerprint == annotator.dictionary.fingerprint
+    found = pk.Annotator(terms).annotate(pl.DataFrame(notes))
+    pd.testing.assert_frame_equal(found, annotator.annotate(pd.DataFrame(notes)))
+    assert list_corrections(pl.from_pandas(found)).word.tolist() == ["excema"]
+
+
+def test_nothing_is_printed_and_warning_filters_stay():
     script = (
-        "import warnings, pandas as pd, phenokit as pk\n"
+        "import sys, warnings, pandas as pd, phenokit as pk, phenokit.notes.pipeline\n"
+        "assert 'phenokit.notes.reader' not in sys.modules\n"
         "annotator = pk.Annotator(pd.DataFrame({'concept': ['LOCAL:a'], 'term': ['rash']}))\n"
+        "assert annotator.nlp('Has rash.').ents and 'medspacy' not in sys.modules\n"
         "assert annotator.nlp('Denies rash.').ents[0]._.is_negated\n"
         "assert ('ignore', None, Warning, None, 0) not in warnings.filters\n"
-        "import sys, quickumls.core\n"
-        "assert 'nltk' not in sys.modules\n"
-        "assert quickumls.core.nltk.edit_distance is sys.modules['nltk'].edit_distance\n"
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert (run.returncode, run.stdout, run.stderr) == (0, "", "")

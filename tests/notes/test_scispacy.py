@@ -49,6 +49,13 @@ def test_being_installed_switches_nothing_on(annotator):
     assert found(Annotator(TERMS), "Atopic dermatitis (AD).") == ["Atopic dermatitis=ad"]
 
 
+def test_it_can_be_switched_on_later(annotator):
+    later = Annotator(TERMS)
+    later.abbreviations = True
+    assert found(later, "Atopic dermatitis (AD).") == ["Atopic dermatitis=ad", "AD=ad"]
+    assert later.fingerprint == annotator.fingerprint
+
+
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "scispacy", None)
     with pytest.raises(InputError, match=r"pip install .\.\[scispacy\]"):

@@ -15,6 +15,8 @@ _ID = re.compile(r"[A-Za-z]{0,3}\d+|\w+:\S+")
 _TUI = re.compile(r"[Tt]?(\d{1,3})")
 _HEADERS = {"cui", "code", "concept", "concept_id", "id"}
 
+_Row = tuple[str, str, str, str]  # concept, term, name and semantic types
+
 
 def from_list(path: StrPath, *, group: str | None = None, encoding: str | None = None) -> Dictionary:
     """Build a dictionary from a bar-separated list.
@@ -31,6 +33,16 @@ def from_list(path: StrPath, *, group: str | None = None, encoding: str | None =
     encoding
         The file's encoding, if it is not UTF-8.
 
+    Returns
+    -------
+    Dictionary
+        Its terms are without marks such as "(disorder)" and "NOS", and without strings that would match ordinary text.
+
+    References
+    ----------
+    Savova GK, Masanz JJ, Ogren PV, et al. Mayo clinical Text Analysis and Knowledge Extraction System (cTAKES):
+    architecture, component evaluation and applications. J Am Med Inform Assoc 2010;17:507-513.
+
     Examples
     --------
     >>> import pathlib, tempfile
@@ -41,31 +53,53 @@ def from_list(path: StrPath, *, group: str | None = None, encoding: str | None =
     ['C0004096', 'C0033774']
     """
     file = TextFile(path, encoding)
+    lines = _entries(file)
+    # The whole file decides, since a term such as "B12" looks like an id.
+    id_first = sum(_likeness(cells[0]) - _likeness(cells[1]) for _, cells in lines if len(cells) > 1) > 0
+    rows: list[_Row] = []
+    for number, cells in lines:
+        try:
+            _check_order(cells, id_first)
+            rows += [_id_first_row(cells)] if id_first else _term_first_rows(cells)
+        except InputError as error:
+            raise file.error(number, str(error)) from None
+    return assemble(file.name, pd.DataFrame(rows, columns=["concept", "term", "name", "semantic_type"]), {}, group)
+
+
+def _entries(file: TextFile) -> list[tuple[int, list[str]]]:
+    """Return the number and the cells of each line that is not empty, a comment or the header."""
     lines = [
         (number, _cells(line)) for number, line in file.lines() if line.strip("| ") and not line.startswith(("#", "//"))
     ]
-    if lines and not _HEADERS.isdisjoint(cell.lower() for cell in lines[0][1]):
-        del lines[0]
-    # The whole file decides, since a term such as "B12" looks like an id.
-    id_first = sum(_likeness(cells[0]) - _likeness(cells[1]) for _, cells in lines if len(cells) > 1) > 0
-    rows = []
-    for number, cells in lines:
-        if len(cells) < 2 or not cells[0]:
-            raise file.error(number, "this is neither term|CUI nor CUI|TUI|term. Give a term and an id, parted by '|'.")
-        if _CUI.fullmatch(cells[int(id_first)]) and not _CUI.fullmatch(cells[1 - id_first]):
-            raise file.error(number, "the term and the CUI are in another order than on the other lines. Swap them.")
-        if not id_first:
-            ids = [found for cell in cells[1:] for found in re.split(r"\s*[,;]\s*", cell) if found]
-            types = "|".join(cell for cell in ids[1:] if re.fullmatch(r"T\d{3}", cell))
-            concepts = [ids[0], *filter(_CUI.fullmatch, ids[1:])] if ids else [""]
-            rows += [(_concept(concept), cells[0], "", types) for concept in concepts]
-        elif len(cells) == 2:
-            rows.append((_concept(cells[0]), cells[1], "", ""))
-        elif (tui := _TUI.fullmatch(cells[1])) or not cells[1]:
-            rows.append((_concept(cells[0]), cells[2], "".join(cells[3:4]), f"T{tui[1]:0>3}" if tui else ""))
-        else:
-            raise file.error(number, "the second field is no semantic type such as T047. Write CUI|TUI|term.")
-    return assemble(file.name, pd.DataFrame(rows, columns=["concept", "term", "name", "semantic_type"]), {}, group)
+    has_header = bool(lines) and not _HEADERS.isdisjoint(cell.lower() for cell in lines[0][1])
+    return lines[1:] if has_header else lines
+
+
+def _check_order(cells: list[str], id_first: bool) -> None:
+    if len(cells) < 2 or not cells[0]:
+        raise InputError("this is neither term|CUI nor CUI|TUI|term. Give a term and an id, parted by '|'.")
+    concept, other = (cells[0], cells[1]) if id_first else (cells[1], cells[0])
+    if _CUI.fullmatch(other) and not _CUI.fullmatch(concept):
+        raise InputError("the term and the CUI are in another order than on the other lines. Swap them.")
+
+
+def _term_first_rows(cells: list[str]) -> list[_Row]:
+    """Read ``term|CUI``, which more CUIs and semantic types may follow."""
+    ids = [found for cell in cells[1:] for found in re.split(r"\s*[,;]\s*", cell) if found]
+    types = "|".join(cell for cell in ids[1:] if re.fullmatch(r"T\d{3}", cell))
+    concepts = [ids[0], *filter(_CUI.fullmatch, ids[1:])] if ids else [""]
+    return [(_concept(concept), cells[0], "", types) for concept in concepts]
+
+
+def _id_first_row(cells: list[str]) -> _Row:
+    """Read ``CUI|term``, ``CUI|TUI|term`` or ``CUI|TUI|term|name``."""
+    if len(cells) == 2:
+        return _concept(cells[0]), cells[1], "", ""
+    tui = _TUI.fullmatch(cells[1])
+    if cells[1] and not tui:
+        raise InputError("the second field is no semantic type such as T047. Write CUI|TUI|term.")
+    name = cells[3] if len(cells) > 3 else ""
+    return _concept(cells[0]), cells[2], name, f"T{tui[1]:0>3}" if tui else ""
 
 
 def cuis_in(path: StrPath) -> list[str]:

@@ -53,6 +53,15 @@ def from_obo(
     group
         One group for all concepts.
 
+    Returns
+    -------
+    Dictionary
+        Its terms are without marks such as "(disorder)" and "NOS", and without strings that would match ordinary text.
+
+    References
+    ----------
+    The OBO flat file format, versions 1.0 to 1.4, of the OBO Foundry.
+
     Examples
     --------
     >>> import pathlib, tempfile

@@ -3,21 +3,25 @@
 import json
 from collections.abc import Iterable, Iterator
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from phenokit.core.errors import InputError
+from phenokit.core.output import StrPath
 from phenokit.dictionary.dictionary import Dictionary
 from phenokit.dictionary.importers.assembly import as_list, assemble, require_found
 from phenokit.dictionary.importers.text import TextFile
+
+if TYPE_CHECKING:
+    from scispacy.linking_utils import KnowledgeBase
 
 _Entity = tuple[str, list[str], list[str]]  # its id, its terms and its types
 _SHAPE = "Each entity needs a concept_id, a canonical_name and a list of aliases."
 
 
 def from_scispacy(
-    knowledge_base: Any,
+    knowledge_base: "StrPath | KnowledgeBase",
     *,
     cuis: str | Iterable[str] = (),
     semantic_types: str | Iterable[str] = (),
@@ -33,6 +37,16 @@ def from_scispacy(
         Take only the concepts with these ids, and only those with one of these types ("T047").
     group
         One group for all concepts. By default they are grouped by semantic type.
+
+    Returns
+    -------
+    Dictionary
+        Its terms are without marks such as "(disorder)" and "NOS", and without strings that would match ordinary text.
+
+    References
+    ----------
+    Neumann M, King D, Beltagy I, Ammar W. ScispaCy: fast and robust models for biomedical natural language processing.
+    Proceedings of the 18th BioNLP Workshop 2019:319-327.
 
     Examples
     --------

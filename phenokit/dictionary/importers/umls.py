@@ -41,6 +41,16 @@ def from_umls(
     group
         One group for all concepts. By default they are grouped by semantic type.
 
+    Returns
+    -------
+    Dictionary
+        Its terms are without marks such as "(disorder)" and "NOS", and without strings that would match ordinary text.
+
+    References
+    ----------
+    Bodenreider O. The Unified Medical Language System (UMLS): integrating biomedical terminology. Nucleic Acids Res
+    2004;32:D267-D270.
+
     Examples
     --------
     >>> import tempfile

@@ -1,12 +1,9 @@
 """Asking medspaCy's ConText which cues modify which concepts. The only module that imports medspaCy."""
 
-import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -33,33 +30,13 @@ class Effect:
 
 @cache
 def medspacy_context() -> ModuleType:
-    """Import medspaCy, which takes seconds, and undo its silencing of all warnings."""
-    # It imports NLTK, and so most of SciPy and scikit-learn, for QuickUMLS alone. That would double the time.
-    with warnings.catch_warnings(), _put_off("nltk"):
-        warnings.simplefilter("ignore")
+    """Import medspaCy, and undo its silencing of all warnings.
+
+    That takes seconds, as it brings in QuickUMLS, NLTK and so scikit-learn. So it waits for the first cue.
+    """
+    with warnings.catch_warnings(action="ignore"):
         from medspacy import context
     return context
-
-
-@contextmanager
-def _put_off(name: str) -> Iterator[None]:
-    """Give whoever imports a module meanwhile a stand-in, which imports the real one when it is first used."""
-    stand_in = ModuleType(name)
-
-    def withdraw() -> None:
-        if sys.modules.get(name) is stand_in:
-            del sys.modules[name]
-
-    def forward(attribute: str) -> Any:
-        withdraw()
-        return getattr(import_module(name), attribute)
-
-    vars(stand_in)["__getattr__"] = forward
-    sys.modules.setdefault(name, stand_in)
-    try:
-        yield
-    finally:
-        withdraw()
 
 
 def decide(skeleton: bytes, kinds: Sequence[tuple[Effect, ...]]) -> bytes:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from spacy.tokens import Doc
 
 from phenokit.core.errors import InputError
-from phenokit.notes.pipeline import blank
+from phenokit.notes.language import blank
 
 # scispaCy's component tokenizes a whole text and pairs every opening bracket with every later closing one. Its two
 # steps are given one pair of brackets at a time instead.

@@ -1,0 +1,71 @@
+"""Settings and the reader compiled from them, which always change together."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from phenokit.core.version import __version__
+from phenokit.notes.reader import Placed, Reader, Reading
+from phenokit.notes.rules import Rules
+from phenokit.notes.settings import Settings
+
+
+class Engine:
+    """What an annotator and its spaCy component share, so that the two never disagree.
+
+    Threads take turns, because they share the reader's caches. A copy or a pickle holds only the settings.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._lock = threading.Lock()
+        self.configure(settings)
+
+    def __reduce__(self) -> tuple[type["Engine"], tuple[Settings]]:
+        return Engine, (self.settings,)
+
+    def configure(self, settings: Settings) -> None:
+        """Compile other settings. If they are refused, the present ones stay in force."""
+        detector = None
+        if settings.abbreviations:
+            from phenokit.notes.match.scispacy import Abbreviations
+
+            detector = Abbreviations()
+        rules = Rules.load([*settings.base_rules, *settings.site_rules])
+        reader = Reader(settings.dictionary, rules, settings.spelling, detector)
+        with self._lock:
+            self.settings, self.reader, self._rules = settings, reader, rules
+            self._fingerprint: str | None = None
+
+    def change(self, **fields: object) -> None:
+        """Compile the settings with some of their fields replaced."""
+        self.configure(replace(self.settings, **fields))  # type: ignore[arg-type]
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the settings, the word lists and the version."""
+        with self._lock:
+            if self._fingerprint is None:
+                speller = self.reader.lexicon.speller
+                parts = [
+                    __version__,
+                    self.settings.dictionary.fingerprint,
+                    self._rules.fingerprint,
+                    speller and speller.fingerprint,
+                    self.settings.abbreviations,
+                ]
+                self._fingerprint = hashlib.sha256(repr(parts).encode()).hexdigest()
+            return self._fingerprint
+
+    def read(self, texts: pa.Array, entities: Sequence[Placed] = ()) -> Reading | None:
+        """Return the mentions in `texts`, if there are any."""
+        with self._lock:
+            return self.reader.read(texts, entities)
+
+    def sentence_starts(self, texts: pa.Array) -> np.ndarray:
+        """Return where the sentences start in `texts` that have no mention."""
+        with self._lock:
+            return self.reader.sentence_starts(texts)
