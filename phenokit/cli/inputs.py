@@ -24,7 +24,7 @@ class Inputs:
 
     layout: Annotated[
         str | None,
-        Option(help="omop, mimic, fhir, epic, i2b2, rpdr, phetk, meds, synthea or text. Recognised if left out."),
+        Option(help="The kind of export, such as omop, fhir, epic or text. Recognised if left out."),
     ] = None
     column: Annotated[
         list[str] | None,

@@ -1,25 +1,48 @@
 """The functions that read notes, codes, patients and whole exports."""
 
-from dataclasses import dataclass, replace
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, Unpack
 
 from phenokit.core.errors import InputError, listing
 from phenokit.core.output import StrPath
-from phenokit.io import Accounting, Part, Records
+from phenokit.io.accounting import Accounting
 from phenokit.io.clean.cleaning import SCHEMAS
-from phenokit.io.exports.layouts import TEXT, Layout, layout_name
+from phenokit.io.clean.options import Options, OptionTypes
+from phenokit.io.exports.layouts import TEXT, TableLayout, layout_name
 from phenokit.io.exports.parts import Builder
+from phenokit.io.exports.paths import TABLES, TEXTS, expand
 from phenokit.io.exports.survey import Surveyor
-from phenokit.io.options import Options
-from phenokit.io.tables.paths import TABLES, TEXTS, expand
+from phenokit.io.exports.text_files import text_parts
+from phenokit.io.stream import Part, Records
 from phenokit.io.tables.raw import RawTable, file_type
 from phenokit.io.tables.sql import Query
-from phenokit.io.tables.text_files import text_parts
+from phenokit.io.tables.types import Connection, Source
+
+_Reader = TypeVar("_Reader", bound=Callable[..., object])
 
 
-def read_notes(source: Any, *, layout: str | None = None, connection: Any = None, **options: Any) -> Records:
+def _with_options(reader: _Reader) -> _Reader:
+    """Spell out a reader's ``**options`` in its signature and its docstring, from the fields of `Options`."""
+    signature, described = inspect.signature(reader), ["Other Parameters", "----------------"]
+    parameters = [one for one in signature.parameters.values() if one.kind != one.VAR_KEYWORD]
+    for name, setting in Options.model_fields.items():
+        default = False if setting.default is False else None
+        kind = OptionTypes.__annotations__[name]
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind))
+        described += [name, f"    {setting.description}"]
+    reader.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    reader.__doc__ = (inspect.getdoc(reader) or "").replace("Examples\n", "\n".join([*described, "", "Examples\n"]))
+    return reader
+
+
+@_with_options
+def read_notes(
+    source: Source, *, layout: str | None = None, connection: Connection | None = None, **options: Unpack[OptionTypes]
+) -> Records:
     """Read clinical notes, as a stream that takes little memory however large it is.
 
     A missing file or column is refused at once. Rows are read when they are used.
@@ -28,33 +51,17 @@ def read_notes(source: Any, *, layout: str | None = None, connection: Any = None
     ----------
     source
         A file (CSV or another separator, Parquet, JSON Lines or a spreadsheet; text may be compressed), a folder,
-        a pattern such as ``"notes/*.csv.gz"``, a DataFrame, or a list of these. With `connection`, a SQL query.
+        a pattern such as ``"notes/*.csv.gz"``, a pandas, polars or Arrow table, or a list of these. With
+        `connection`, a SQL query.
     layout
-        ``omop``, ``mimic``, ``fhir``, ``epic``, ``i2b2``, ``rpdr``, ``phetk``, ``meds``, ``synthea``, or ``text``
-        for one note a file. It is recognised if left out.
+        The kind of export, such as ``omop``, ``fhir``, or ``text`` for one note a file. It is recognised if left out.
     connection
         An open DB-API connection, or a SQLAlchemy engine or connection.
 
-    Other Parameters
-    ----------------
-    columns : dict
-        Your names for ``patient_id``, ``date`` and ``text``, and for ``note_id``, ``note_type`` and ``specialty``.
-    encoding : str
-        That of text files, if not UTF-8.
-    date_format : str
-        ``day-first`` or ``month-first``; ``excel``, ``sas``, ``unix`` or ``unix-ms`` for dates written as numbers.
-    note_types : list of str
-        The types to keep, in any case. ``*`` stands for any text.
-    since, until : date or str
-        The first and last day to keep.
-    patient_ids : list, or the path of a file
-        The patients to keep.
-    file_names : str
-        What the paths of text files say, such as ``"{patient_id}/{date}_*.txt"``.
-    line_joiner : str
-        What goes between the lines of an Epic note.
-    keep_superseded : bool
-        Keep FHIR documents that are marked as superseded.
+    Returns
+    -------
+    Records
+        ``patient_id``, ``date`` and ``text``, with ``note_id``, ``note_type`` and ``specialty``.
 
     Examples
     --------
@@ -67,19 +74,27 @@ def read_notes(source: Any, *, layout: str | None = None, connection: Any = None
     return _read("notes", source, layout, connection, options)
 
 
-def read_codes(source: Any, *, layout: str | None = None, connection: Any = None, **options: Any) -> Records:
-    """Read diagnoses, medications, tests and procedures. Sources and settings are those of `read_notes`.
+@_with_options
+def read_codes(
+    source: Source, *, layout: str | None = None, connection: Connection | None = None, **options: Unpack[OptionTypes]
+) -> Records:
+    """Read diagnoses, medications, tests and procedures.
 
-    Other Parameters
-    ----------------
-    columns : dict
-        Your names for ``patient_id``, ``date`` and ``code``, and for ``system`` and ``value``.
-    system : str
-        That of codes which come without one. If left out, they are taken for ICD diagnoses.
-    icd_version : 9, 10 or a date
-        The version of V and E codes that come without one, or the day on which ICD-10 took over.
-    restore_zeros : bool
-        Read ICD-9's ``42`` as ``042`` instead of refusing the file.
+    Parameters
+    ----------
+    source
+        A file (CSV or another separator, Parquet, JSON Lines or a spreadsheet; text may be compressed), a folder,
+        a pattern such as ``"codes/*.csv.gz"``, a pandas, polars or Arrow table, or a list of these. With
+        `connection`, a SQL query.
+    layout
+        The kind of export, such as ``omop``, ``fhir`` or ``epic``. It is recognised if left out.
+    connection
+        An open DB-API connection, or a SQLAlchemy engine or connection.
+
+    Returns
+    -------
+    Records
+        ``patient_id``, ``date`` and ``code``, with ``system`` and ``value``.
 
     Examples
     --------
@@ -91,8 +106,27 @@ def read_codes(source: Any, *, layout: str | None = None, connection: Any = None
     return _read("codes", source, layout, connection, options)
 
 
-def read_patients(source: Any, *, layout: str | None = None, connection: Any = None, **options: Any) -> Records:
-    """Read ``patient_id`` with any of ``birth_date``, ``sex`` and ``race``. Settings are those of `read_notes`.
+@_with_options
+def read_patients(
+    source: Source, *, layout: str | None = None, connection: Connection | None = None, **options: Unpack[OptionTypes]
+) -> Records:
+    """Read who the patients are. Rows about one patient are merged.
+
+    Parameters
+    ----------
+    source
+        A file (CSV or another separator, Parquet, JSON Lines or a spreadsheet; text may be compressed), a folder,
+        a pattern such as ``"patients/*.csv.gz"``, a pandas, polars or Arrow table, or a list of these. With
+        `connection`, a SQL query.
+    layout
+        The kind of export, such as ``omop``, ``fhir`` or ``epic``. It is recognised if left out.
+    connection
+        An open DB-API connection, or a SQLAlchemy engine or connection.
+
+    Returns
+    -------
+    Records
+        ``patient_id``, with ``birth_date``, ``sex`` and ``race``.
 
     Examples
     --------
@@ -113,8 +147,21 @@ class Export:
     unread: tuple[Path, ...]
 
 
-def read_export(folder: StrPath, layout: str | None = None, **options: Any) -> Export:
-    """Read all notes, codes and patients in a folder. Settings are those of `read_notes` and `read_codes`.
+@_with_options
+def read_export(folder: StrPath, layout: str | None = None, **options: Unpack[OptionTypes]) -> Export:
+    """Read all notes, codes and patients in a folder.
+
+    Parameters
+    ----------
+    folder
+        The folder that holds the export, or a pattern for its files.
+    layout
+        The kind of export, such as ``omop``, ``fhir`` or ``epic``. It is recognised if left out.
+
+    Returns
+    -------
+    Export
+        ``notes``, ``codes`` and ``patients``, each None if there are none, and the files left ``unread``.
 
     Examples
     --------
@@ -128,7 +175,7 @@ def read_export(folder: StrPath, layout: str | None = None, **options: Any) -> E
     root, paths = expand(folder)
     if root is None:
         raise InputError(f"{paths[0]} is not a folder. Give the folder that holds the export.")
-    checked = Options.of(**options)
+    checked = Options.of(options)
     if unknown := set(checked.columns).difference(*(schema.names for schema in SCHEMAS.values())):
         raise InputError(f"columns has {listing(unknown)}. Put phenokit's name first, as in patient_id=MRN.")
     surveyor = Surveyor(layout_name(layout), _by_kind(checked), None)
@@ -155,19 +202,20 @@ def _has_rows(table: RawTable) -> bool:
 
 def _by_kind(options: Options) -> dict[str, Options]:
     return {
-        kind: replace(
-            options, columns={ours: theirs for ours, theirs in options.columns.items() if ours in table.names}
+        kind: options.model_copy(
+            update={"columns": {ours: theirs for ours, theirs in options.columns.items() if ours in table.names}}
         )
         for kind, table in SCHEMAS.items()
     }
 
 
-def _read(kind: str, source: Any, layout: str | None, connection: Any, given: dict[str, Any]) -> Records:
-    options = Options.of(**given)
+def _read(kind: str, source: Source, layout: str | None, connection: Connection | None, given: OptionTypes) -> Records:
+    options = Options.of(given)
     surveyor = Surveyor(layout_name(layout), _by_kind(options) | {kind: options}, kind)
-    found: dict[object, tuple[RawTable, Layout]] = {}
+    found: dict[object, tuple[RawTable, TableLayout]] = {}
     texts: list[Part] = []
-    for one in source if isinstance(source, list | tuple) else [source]:
+    sources: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
+    for one in sources:
         tables = []
         if connection is not None or not isinstance(one, str | PathLike):
             tables = [surveyor.open(one) if connection is None else Query(one, connection)]

@@ -15,8 +15,8 @@ from phenokit.io.accounting import Accounting, place_name
 from phenokit.io.clean.cleaning import SCHEMAS, Cleaner, Rows
 from phenokit.io.clean.duplicates import Seen, id_keys, row_keys
 from phenokit.io.clean.mapping import find_columns, mapped_rows, require_columns
+from phenokit.io.clean.options import Options
 from phenokit.io.clean.people import merge_patients
-from phenokit.io.options import Options
 from phenokit.io.tables.containers import InMemory
 from phenokit.io.tables.raw import FileTable
 from phenokit.io.tables.types import Frame, is_frame
@@ -33,8 +33,8 @@ class Origin(Protocol):
     def fingerprint(self) -> str: ...
 
 
-def _hash(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:32]
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 class Part:
@@ -67,7 +67,8 @@ class Part:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the file's content and of the settings. Moving or touching the file does not change it."""
-        return _hash(self.kind, self.layout, self._options, [origin.fingerprint for origin in self._origins])
+        contents = [origin.fingerprint for origin in self._origins]
+        return _hash(f"({self.kind!r}, {self.layout!r}, {self._options.hashed_text}, {contents!r})")
 
     def batches(self, seen: Seen | None = None) -> Iterator[pa.RecordBatch]:
         """Yield the same batches on every pass. Notes in `seen`, or earlier in the file, are left out."""
@@ -115,7 +116,7 @@ class Records:
     @property
     def fingerprint(self) -> str:
         """A hash of all parts' contents and settings."""
-        return _hash([part.fingerprint for part in self.parts])
+        return _hash(repr(([part.fingerprint for part in self.parts],)))
 
     @property
     def accounting(self) -> Accounting:

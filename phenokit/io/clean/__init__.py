@@ -1,1 +1,1 @@
-"""From cells as users write them to ids, dates, codes, values and plain text."""
+"""The meaning of cells. `mapping` finds phenokit's columns, and `cleaning.Cleaner` makes clean rows of them."""

@@ -12,12 +12,14 @@ import pyarrow.compute as pc
 from phenokit.core import schema
 from phenokit.core.errors import InputError, PhenokitWarning
 from phenokit.io.accounting import MALFORMED, UNDECODABLE, UNFITTING_NAME, Accounting, place_name
-from phenokit.io.clean.cells import Numbers, each_distinct, ids, labels, texts
+from phenokit.io.clean.cells import Numbers, ids, labels
 from phenokit.io.clean.coding import NO_CODE, NOT_ICD, Coder
 from phenokit.io.clean.dates import Dates
 from phenokit.io.clean.duplicates import hash_rows
 from phenokit.io.clean.markup import plain_texts
-from phenokit.io.options import Options
+from phenokit.io.clean.options import Options
+from phenokit.io.missing import MISSING_DEMOGRAPHIC, MISSING_TEXT
+from phenokit.io.tables.arrays import each_distinct, texts
 from phenokit.io.tables.raw import ROW
 
 SCHEMAS: dict[str, pa.Schema] = {"notes": schema.NOTES, "codes": schema.CODES, "patients": schema.PATIENTS}
@@ -33,13 +35,13 @@ _REMEDIES = {
     UNFITTING_NAME: "Write file_names (--file-names) like the paths inside the folder.",
     NOT_ICD: "Add a 'system' column, or set system (--system), for example to 'LOINC'.",
 }
-_BLANK_TEXT = r"^[\s\x00]*(NULL|\\N)?[\s\x00]*$"
+_BLANK_TEXT = rf"^[\s\x00]*{MISSING_TEXT.pattern}[\s\x00]*$"
 _EMPTY_COLUMNS = {_NO_PATIENT: "patient_id", _NO_DATE: "date", NO_CODE: "code"}
 _SEXES = {
     **dict.fromkeys(["f", "female", "woman", "w", "8532"], "female"),
     **dict.fromkeys(["m", "male", "man", "8507"], "male"),
 }
-_NO_SEX = {"u", "unk", "unknown", "o", "other", "x", "na", "n/a", "0", "8551", "8521", "8570"}
+_OTHER_SEXES = {"o", "other", "x", "8551", "8521", "8570"}  # the numbers are OMOP's unknown, other and ambiguous
 
 
 def _sex_word(cell: str) -> str:
@@ -47,6 +49,10 @@ def _sex_word(cell: str) -> str:
     cell = cell.lower().rpartition("sex:")[2].rstrip(".")
     word = re.fullmatch(r"[\W\d]*([a-z]+)[\W\d]*", cell)
     return word[1] if word else cell
+
+
+def _is_strange_sex(word: str) -> bool:
+    return not (word in _SEXES or word in _OTHER_SEXES or word in MISSING_DEMOGRAPHIC)
 
 
 class Cleaner:
@@ -74,8 +80,8 @@ class Cleaner:
                 yield clean
         self._refuse_if_mostly_faulty()
         self._refuse_if_column_is_empty()
-        if doubt := self._coder.doubt():
-            message = f"{self._name} may have lost zeros, as when 250.00 becomes 250: {doubt}. Read codes as text."
+        if sign := self._coder.sign_of_lost_zeros():
+            message = f"{self._name} may have lost zeros, as when 250.00 becomes 250: {sign}. Read codes as text."
             warnings.warn(message, PhenokitWarning, stacklevel=2)
 
     def _clean(self, batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -119,7 +125,7 @@ class Cleaner:
         if "sex" in given:
             words = each_distinct(labels(given["sex"]), _sex_word, pa.string())
             clean["sex"] = each_distinct(words, _SEXES.get, pa.string())
-            strange = each_distinct(words, lambda word: word not in _SEXES and word not in _NO_SEX, pa.bool_())
+            strange = each_distinct(words, _is_strange_sex, pa.bool_())
             self._account.notice("sexes other than F, M, female and male, taken as unknown", strange.true_count)
 
     def _without_faults(self, clean: pa.RecordBatch, raw: pa.RecordBatch, faults: dict) -> pa.RecordBatch:

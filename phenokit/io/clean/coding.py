@@ -10,15 +10,15 @@ import pyarrow.compute as pc
 
 from phenokit.core.errors import InputError, listing
 from phenokit.io.accounting import Accounting
-from phenokit.io.clean.cells import each_distinct, holds_any, texts
+from phenokit.io.clean.options import Options
 from phenokit.io.clean.systems import KNOWN_SYSTEMS, canonical_code, canonical_system, icd_versions
-from phenokit.io.options import Options
+from phenokit.io.missing import MISSING, MISSING_CODE
+from phenokit.io.tables.arrays import each_distinct, holds_any, texts
 
 NO_CODE, NOT_ICD = "no code", "no system, and not an ICD code"
 _KEPT, _NO_CODE, _NOT_ICD, _MISSHAPEN, _RESTORED, _AMBIGUOUS, _STRIPPED = range(7)
 _DIAGNOSES = ("ICD9CM", "ICD10CM")
-_BLANKS = {"", "NULL", "\\N"}
-_NO_DIAGNOSIS = {"NA", "N/A", "NAN", "NONE", "-"}  # outside ICD, NA can be sodium
+_PREFIX = re.compile(r"[A-Za-z][\w|.-]*")
 _SHORT = re.compile(r"(\d\d?)([.,]\d\d?)?")
 # "M10.9 - Gout" and "Gout (M10.9)". Two letters in a row keep a list or a range of codes from passing for a name.
 _NAMED = re.compile(r"(\S+?)(?::\s*|\s+(?:[-\u2013]\s*)?)[A-Za-z]{2}.*|.*[A-Za-z]{2}.*[(\[](\S+)[)\]]")
@@ -27,7 +27,7 @@ _ICD10_PROCEDURE = re.compile(r"(0|\d(?=.*[A-Z]))[0-9A-HJ-NP-Z]{6}")
 _MOST_REMEMBERED = 500_000
 
 
-class _Settled(NamedTuple):
+class _Coded(NamedTuple):
     system: str | None
     code: str | None
     status: int = _KEPT
@@ -40,10 +40,40 @@ def _listed(cell: str) -> list[str]:
 
 def _without_name(cell: str) -> str:
     """Return the ICD code of a cell that also names the disease, if the cell holds no other code."""
+    if not (" " in cell or ":" in cell or cell[-1] in ")]"):
+        return cell
     named = _NAMED.fullmatch(cell)
     code = named and (named[1] or named[2])
     others = (word for word in re.findall(r"\w+\.\w+", cell) if word != code)
     return code if code and icd_versions(code) and not any(map(icd_versions, others)) else cell
+
+
+def _unwrapped(cell: str) -> str:
+    """Return a code without spaces around it, and without the ``="..."`` that keeps its zeros from a spreadsheet."""
+    code = cell.strip(" \t\r\n\0\u00a0")
+    return code[2:-1] if code.startswith('="') and code.endswith('"') else code
+
+
+def _as_procedure(system: str, code: str, prefixed: bool) -> _Coded | None:
+    """Recognise a procedure that a site has filed under a plain "ICD9" or "ICD10"."""
+    # Without a prefix, 45.13 could as well be 045.13 after a spreadsheet took its zero.
+    if system == "ICD9CM" and prefixed and _ICD9_PROCEDURE.fullmatch(code):
+        return _Coded("ICD9PROC", code)
+    if system == "ICD10CM" and _ICD10_PROCEDURE.fullmatch(code):
+        return _Coded("ICD10PCS", code)
+    return None
+
+
+def _as_diagnosis(system: str, code: str, version: str) -> _Coded:
+    """Check a diagnosis against its version. One without a version gets it from its form, or else from `version`."""
+    possible = icd_versions(code)
+    if system == "ICD":
+        if not possible:
+            return _Coded(None, None, _NOT_ICD)
+        if len(possible) > 1 and not version:
+            return _Coded(None, code, _AMBIGUOUS)
+        system = version if len(possible) > 1 else possible[0]
+    return _Coded(system, canonical_code(system, code), _KEPT if system in possible else _MISSHAPEN)
 
 
 def _combinations(columns: list[pa.Array | str]) -> tuple[list[str], np.ndarray]:
@@ -118,45 +148,42 @@ class Coder:
         if len(self._numbers) > _MOST_REMEMBERED:
             self._forget()
         if new := [pair for pair in pairs if pair not in self._numbers]:
-            systems, codes, status = zip(*(self._settle(*pair.split("\x1f", 2)) for pair in new), strict=True)
+            systems, codes, status = zip(*(self._normalise(*pair.split("\x1f", 2)) for pair in new), strict=True)
             self._numbers.update(zip(new, range(len(self._numbers), len(self._numbers) + len(new)), strict=True))
             self._systems = pa.concat_arrays([self._systems, pa.array(systems, pa.string())])
             self._codes = pa.concat_arrays([self._codes, pa.array(codes, pa.string())])
             self._status = np.append(self._status, np.array(status, np.int8))
         return np.fromiter(map(self._numbers.__getitem__, pairs), np.int32, len(pairs))
 
-    def _settle(self, version: str, system: str, code: str) -> _Settled:
-        system, code = canonical_system(system), code.strip(" \t\r\n\0\u00a0")
-        code = code[2:-1] if code.startswith('="') and code.endswith('"') else code  # keeps zeros from a spreadsheet
-        prefix, colon, rest = code.partition(":")
-        prefix = canonical_system(prefix) if colon and re.fullmatch(r"[A-Za-z][\w|.-]*", prefix) else ""
-        if system in _BLANKS or system in _NO_DIAGNOSIS:
-            given = self._options.system
-            system = prefix if prefix in KNOWN_SYSTEMS else given or prefix or "ICD"
-        if prefix == system:
-            code = rest.strip()
-        if code.upper() in _BLANKS or (system.startswith("ICD") and code.upper() in _NO_DIAGNOSIS):
-            return _Settled(None, None, _NO_CODE)
+    def _normalise(self, version: str, system: str, cell: str) -> _Coded:
+        """Return what one cell stands for. `version` is the ICD version that the user gives for its day, if any."""
+        system, code, prefixed = self._system_and_code(canonical_system(system), _unwrapped(cell))
+        if code in (MISSING if system.startswith("ICD") else MISSING_CODE):
+            return _Coded(None, None, _NO_CODE)
         if system not in ("ICD", *_DIAGNOSES):
-            return _Settled(system, canonical_code(system, code))
-        code = _without_name(code) if " " in code or ":" in code or code[-1] in ")]" else code
-        # Sites file procedures under a plain "ICD9" or "ICD10" too. After a prefix, no spreadsheet has taken a zero.
-        if system == prefix == "ICD9CM" and _ICD9_PROCEDURE.fullmatch(code):
-            return _Settled("ICD9PROC", code)
-        if system == "ICD10CM" and _ICD10_PROCEDURE.fullmatch(code):
-            return _Settled("ICD10PCS", code)
-        if system != "ICD10CM" and (short := _SHORT.fullmatch(code)):
-            if not self._options.restore_zeros:
-                return _Settled(None, code, _STRIPPED)
-            return _Settled("ICD9CM", canonical_code("ICD9CM", short[1].zfill(3) + (short[2] or "")), _RESTORED)
-        possible = icd_versions(code)
-        if system == "ICD":
-            if not possible:
-                return _Settled(None, None, _NOT_ICD)
-            if len(possible) > 1 and not version:
-                return _Settled(None, code, _AMBIGUOUS)
-            system = version if len(possible) > 1 else possible[0]
-        return _Settled(system, canonical_code(system, code), _KEPT if system in possible else _MISSHAPEN)
+            return _Coded(system, canonical_code(system, code))
+        code = _without_name(code)
+        return (
+            _as_procedure(system, code, prefixed)
+            or self._with_lost_zeros(system, code)
+            or _as_diagnosis(system, code, version)
+        )
+
+    def _system_and_code(self, system: str, code: str) -> tuple[str, str, bool]:
+        """Return the system, the code, and whether the cell named that system itself, as in ``ICD9:250.00``."""
+        prefix, colon, rest = code.partition(":")
+        prefix = canonical_system(prefix) if colon and _PREFIX.fullmatch(prefix) else ""
+        if system in MISSING:
+            system = prefix if prefix in KNOWN_SYSTEMS else self._options.system or prefix or "ICD"
+        return (system, rest.strip(), True) if prefix == system else (system, code, False)
+
+    def _with_lost_zeros(self, system: str, code: str) -> _Coded | None:
+        """Mend or mark an ICD-9 code that has fewer than three digits before its dot."""
+        if system == "ICD10CM" or not (short := _SHORT.fullmatch(code)):
+            return None
+        if not self._options.restore_zeros:
+            return _Coded(None, code, _STRIPPED)
+        return _Coded("ICD9CM", canonical_code("ICD9CM", short[1].zfill(3) + (short[2] or "")), _RESTORED)
 
     def _refuse(self, numbers: np.ndarray) -> None:
         status = self._status[numbers]
@@ -173,7 +200,7 @@ class Coder:
                 "or the day on which your site changed over, such as 2015-10-01."
             )
 
-    def doubt(self) -> str | None:
+    def sign_of_lost_zeros(self) -> str | None:
         """After a pass, return the sign, if there is one, that zeros were lost from codes that still look whole."""
         icd9 = self._codes.filter(pc.equal(self._systems, "ICD9CM")).to_pylist() if len(self._codes) else []
         if icd9 and self._from_numbers:

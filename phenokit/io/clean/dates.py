@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from dateutil import parser
 
 from phenokit.core.errors import InputError
-from phenokit.io.clean.cells import texts
+from phenokit.io.missing import MISSING_DATE
+from phenokit.io.tables.arrays import texts
 
 _EPOCH = date(1970, 1, 1)
 _MOST_REMEMBERED = 1 << 17
@@ -27,12 +28,12 @@ COUNTS = {
 }
 # Outside these lie placeholders such as 9999-12-31. MIMIC's shifted dates pass 2200; pandas 2 stops in 2262.
 _FIRST, _LAST = pa.scalar(date(1800, 1, 1)), pa.scalar(date(2261, 12, 31))
-_MISSING = {"", "NA", "N/A", "NAN", "NAT", "NULL", "NONE", "\\N", ".", "-", "UNKNOWN", "#N/A"}
 _AROUND_TIME = r"^(.{6,}?)(?:[T ]|, ) *\d{1,2}[:.]\d\d.*?( \d{4})?$"
 _YEAR_FIRST = re.compile(r"(\d{4})\D{1,2}(\d\d?)\D{1,2}(\d\d?)(?:[T ].*|[.Z日]|[+-]\d\d:?\d\d)?")
 _COMPACT = re.compile(r"((?:1[89]|2[012])\d\d)(\d\d)(\d\d)(?:T\d+.*|\d{4}|\d{6}(?:[.+-].*)?|\.0)?")
 _PARTIAL = re.compile(r"((?:1[89]|2[012])\d\d)(?:-(\d\d)|\.0)?")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/. ] ?(\d\d?)[-/. ] ?(\d{4}|\d\d)(?: .*)?")
+# Only a shortcut: a column with any other word for a missing date gives the same result, more slowly.
 _NUMERIC = re.compile(r"\d+[-/.]\w+[-/.]\d+|NULL|NA")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
@@ -62,7 +63,7 @@ def _spelled(text: str) -> date | None:
 def _readings(text: str) -> Readings:
     """Return the day that `text` stands for under each format; under "" if the format makes no difference."""
     text = unicodedata.normalize("NFKC", text).strip(" \t\r\n\0").upper()
-    if text in _MISSING:
+    if text in MISSING_DATE:
         return _BLANK
     found: Readings = {}
     if parts := _YEAR_FIRST.fullmatch(text) or _COMPACT.fullmatch(text):
@@ -106,7 +107,7 @@ class Dates:
         self._place, self._given, self._whole_column = place, given, whole_column
         self._proved: set[str] = set()
         self._counted = False  # among counts of days, 1950 is one too; in a column of years, it is a year
-        self._settled: dict[str, int | None] = {}
+        self._day_numbers: dict[str, int | None] = {}
 
     def __call__(self, column: pa.Array) -> tuple[pa.Array, pa.Array]:
         """Return the days, and which cells hold something that is not a date."""
@@ -128,14 +129,14 @@ class Dates:
             heads[:200].cast(pa.date32())  # a cast that fails is slow, so try a few values first
             return heads.cast(pa.date32()), column.is_valid()
         written, positions = _distinct(column)
-        if len(self._settled) > _MOST_REMEMBERED:
-            self._settled.clear()
-        new = [text for text in written if text not in self._settled]
+        if len(self._day_numbers) > _MOST_REMEMBERED:
+            self._day_numbers.clear()
+        new = [text for text in written if text not in self._day_numbers]
         self._prove(new)
         if self._given in COUNTS and not self._counted:
             self._counted = any(self._given in (found := _readings(text)) and "" not in found for text in new)
-        self._settled.update({text: (day - _EPOCH).days if (day := self._choose(text)) else None for text in new})
-        days = pa.array([self._settled[text] for text in written], pa.int32()).view(pa.date32())
+        self._day_numbers.update({text: (day - _EPOCH).days if (day := self._choose(text)) else None for text in new})
+        days = pa.array([self._day_numbers[text] for text in written], pa.int32()).view(pa.date32())
         if not days.null_count:
             return days.take(positions), column.is_valid()
         filled = pa.array([_readings(text) is not _BLANK for text in written], pa.bool_())

@@ -10,8 +10,8 @@ from phenokit.core.errors import InputError, listing
 from phenokit.io.accounting import Accounting
 from phenokit.io.clean.cells import labels
 from phenokit.io.clean.cleaning import SCHEMAS
-from phenokit.io.options import Options
-from phenokit.io.tables.non_records import TRIMMING, trimmings
+from phenokit.io.clean.footers import FOOTER, footer_rows
+from phenokit.io.clean.options import Options
 from phenokit.io.tables.raw import ROW, RawTable
 
 _FOOTER_ROWS = 100
@@ -73,7 +73,7 @@ def mapped_rows(table: RawTable, columns: ColumnMap, account: Accounting) -> Ite
     for batch in table.batches([column for choices in columns.values() for column in choices], account):
         arrays = [_first_filled([batch[name] for name in choices]) for choices in columns.values()]
         batch = pa.RecordBatch.from_arrays([*arrays, batch[ROW]], [*columns, ROW])
-        yield _without_trimmings(batch, header, account)
+        yield _without_footers(batch, header, account)
 
 
 def _first_filled(choices: list[pa.Array]) -> pa.Array:
@@ -83,12 +83,12 @@ def _first_filled(choices: list[pa.Array]) -> pa.Array:
     return pc.coalesce(*map(labels, choices))
 
 
-def _without_trimmings(batch: pa.RecordBatch, header: str, account: Accounting) -> pa.RecordBatch:
+def _without_footers(batch: pa.RecordBatch, header: str, account: Accounting) -> pa.RecordBatch:
     # Codes are too many to look at each. A stray row amid them has no date, and is dropped for that.
     start = max(0, len(batch) - _FOOTER_ROWS) if "code" in batch.schema.names else 0
     tail = batch.slice(start)
     others = [tail[name] for name in tail.schema.names if name not in ("patient_id", ROW)]
-    if not (found := trimmings(tail["patient_id"], header, others)):
+    if not (found := footer_rows(tail["patient_id"], header, others)):
         return batch
-    account.drop(TRIMMING, len(found))
+    account.drop(FOOTER, len(found))
     return batch.take(np.delete(np.arange(len(batch)), np.add(found, start)))

@@ -1,1 +1,1 @@
-"""The layouts of hospital exports, and the steps that turn each into ordinary notes, codes and patients."""
+"""Exports. `paths` finds the files, `survey` gives each its entry of layouts.toml, and `parts` reads it so."""

@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phenokit.core.errors import InputError
-from phenokit.io.clean.cells import Numbers, ids, texts
+from phenokit.io.clean.cells import Numbers, ids
 from phenokit.io.exports.steps import Batches, Context, cells, put, translate
+from phenokit.io.tables.arrays import texts
 from phenokit.io.tables.raw import ROW, note_batches
 
 _DETAILS = ("patient_id", "date", "note_type", "specialty")

@@ -7,9 +7,10 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phenokit.io.clean.cells import NO_TEXT, Numbers, each_distinct, texts
+from phenokit.io.clean.cells import Numbers
 from phenokit.io.clean.systems import KNOWN_SYSTEMS, canonical_system
 from phenokit.io.exports.steps import Batches, Context, cells, keep, put
+from phenokit.io.tables.arrays import NO_TEXT, each_distinct, texts
 from phenokit.io.tables.raw import ROW
 
 _DEMOGRAPHIC = re.compile(r"(?:MEDS_(BIRTH)|(GENDER|SEX|RACE)/+(.+))$", re.IGNORECASE)

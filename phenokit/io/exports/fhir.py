@@ -8,11 +8,11 @@ from typing import Any
 import pyarrow as pa
 
 from phenokit.io.accounting import UNDECODABLE, Accounting
-from phenokit.io.clean.cells import from_objects
 from phenokit.io.clean.markup import to_plain
+from phenokit.io.clean.options import Options
 from phenokit.io.clean.systems import canonical_system
 from phenokit.io.exports.fhir_links import Linked, Resource, each, first, target
-from phenokit.io.options import Options
+from phenokit.io.tables.arrays import from_objects
 from phenokit.io.tables.containers import JsonLines
 from phenokit.io.tables.raw import ROW
 

@@ -1,38 +1,99 @@
 """The layouts of layouts.toml, and which of them a table has."""
 
-import re
 import tomllib
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from phenokit.core.errors import InputError, listing
 from phenokit.io.clean.cleaning import SCHEMAS
 from phenokit.io.clean.mapping import SYNONYMS
-from phenokit.io.tables.raw import FileTable, RawTable
+from phenokit.io.clean.options import DateFormat
+from phenokit.io.exports.paths import table_name
+from phenokit.io.exports.registry import DIALECTS, STEPS
+from phenokit.io.fingerprints import settings_text
+from phenokit.io.tables.raw import FileTable, RawTable, column_key
 
+LAYOUTS_FILE = files("phenokit.io.exports") / "layouts.toml"
+# These two are no tables with columns, so they are read by fhir.py and text_files.py and have no entry.
 FHIR, TEXT = "fhir", "text"
-_OTHER_NAMES = {"mimiciv": "mimic", "mimic4": "mimic", "clarity": "epic", "epicclarity": "epic", "omopcdm": "omop"}
+# A stored format: add nothing here.
+_ALWAYS_HASHED = (
+    *("kind", "name", "signature", "files", "named", "columns"),
+    *("system", "join", "keep", "skip", "date_format", "step"),
+)
 
 
-@dataclass(frozen=True)
-class Layout:
+class _Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+
+class Join(_Entry):
+    """A file beside the table that fills `columns`, by phenokit's name, for rows with the same value `on`."""
+
+    file: str
+    on: str
+    columns: dict[str, str]
+
+
+class RowRule(_Entry):
+    """The `values` of a column that pick rows, and the `reason` under which the rows left out are counted."""
+
+    column: str
+    values: list[Annotated[str, AfterValidator(str.upper)]]
+    reason: str
+
+
+class TableLayout(_Entry):
     """One table of an export. layouts.toml describes the fields. With no `name`, it has phenokit's own columns."""
 
-    kind: str
+    kind: Literal["notes", "codes", "patients"]
     name: str = ""
-    signature: list[str] = field(default_factory=list)
-    files: list[str] = field(default_factory=list)
+    signature: list[str] = []
+    files: list[str] = []
     named: bool = False
-    columns: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, str | list[str]] = {}
     system: str | dict[str, str] | None = None
-    join: dict[str, Any] | None = None
-    keep: dict[str, Any] | None = None
-    skip: dict[str, Any] | None = None
-    date_format: str | None = None
+    join: Join | None = None
+    keep: RowRule | None = None
+    skip: RowRule | None = None
+    date_format: DateFormat | None = None
     step: str | None = None
+    # These stay out of fingerprints: `name` and `kind` tell the dialect, and the others change no row.
+    dialect: str | None = Field(default=None, exclude=True)
+    aliases: list[str] = Field(default=[], exclude=True)
+    own_folder: bool = Field(default=False, exclude=True)
+
+    @classmethod
+    def plain(cls, kind: str, name: str = "") -> Self:
+        """Return the layout of a table that needs no entry."""
+        return cls.model_validate({"kind": kind, "name": name})
+
+    def mistakes(self) -> Iterator[str]:
+        """Yield what is wrong with an entry whose keys each have the right type."""
+        ours = SCHEMAS[self.kind].names
+        if not self.signature:
+            yield "signature is missing, so that any table would fit. List the columns that tell this one."
+        if self.named and not self.files:
+            yield "named is set without files. List the table's names."
+        if unmatchable := [name for name in self.files if table_name(Path(name)) != name]:
+            yield f"files has {listing(unmatchable)}. Write names in lower case, without a final number or extension."
+        if self.keep and self.skip:
+            yield "keep and skip are both set. Give one of them."
+        if not self.step and (unknown := {*self.columns, *(self.join.columns if self.join else ())} - set(ours)):
+            yield f"columns has {listing(unknown)}, but {self.kind} have {listing(ours, 10)}. Put phenokit's first."
+        for key, value, known in (("step", self.step, STEPS), ("dialect", self.dialect, DIALECTS)):
+            if value and value not in known:
+                yield f"there is no {key} {value!r}. Add it to registry.py."
+
+    @property
+    def hashed_text(self) -> str:
+        """What stands for this entry in a fingerprint."""
+        return settings_text("Layout", self, _ALWAYS_HASHED)
 
     @property
     def choices(self) -> dict[str, list[str]]:
@@ -49,19 +110,30 @@ class Layout:
         return isinstance(path, Path) and table_name(path) in self.files
 
 
-def table_name(path: Path) -> str:
-    """Return the table that a file holds, also if it is a shard: ``NOTE_003.csv.gz`` or ``note/part-0.parquet``."""
-    stem = path.name.lower().partition(".")[0]
-    if re.fullmatch(r"(part|data|shard|chunk)?[-_]?\d.*", stem):
-        stem = next((name for name in reversed(path.parent.parts) if "=" not in name), "").lower().partition(".")[0]
-    return re.sub(r"([-_ ]?(part)?[-_ ]?\d+)+$", "", stem)
+def parse_layouts(text: str) -> list[TableLayout]:
+    """Return the entries in the text of layouts.toml, refusing a wrong one by its name and number."""
+    found = []
+    for name, entries in tomllib.loads(text).items():
+        if not isinstance(entries, list):
+            raise InputError(f"In layouts.toml, [{name}] needs double brackets: [[{name}]].")
+        for number, entry in enumerate(entries, 1):
+            place = f"In layouts.toml, entry {number} of [[{name}]]"
+            try:
+                layout = TableLayout.model_validate({**entry, "name": name})
+            except ValidationError as error:
+                fault = error.errors()[0]
+                key = ".".join(map(str, fault["loc"]))
+                raise InputError(f"{place}, {key}: {fault['msg']}. The top of the file lists the keys.") from None
+            if mistake := next(layout.mistakes(), None):
+                raise InputError(f"{place}, {mistake}")
+            found.append(layout)
+    return found
 
 
 @cache
-def layouts() -> list[Layout]:
+def layouts() -> list[TableLayout]:
     """Return every table of every layout."""
-    described = tomllib.loads(files("phenokit.io.exports").joinpath("layouts.toml").read_text("utf-8"))
-    return [Layout(name=name, **table) for name, tables in described.items() for table in tables]
+    return parse_layouts(LAYOUTS_FILE.read_text("utf-8"))
 
 
 @cache
@@ -76,14 +148,15 @@ def layout_name(name: str | None) -> str | None:
     """Check the name of a layout."""
     if name is None:
         return None
-    word = re.sub(r"[\W_]", "", str(name).lower())
-    word, names = _OTHER_NAMES.get(word, word), sorted({FHIR, TEXT, *(layout.name for layout in layouts())})
-    if word not in names:
-        raise InputError(f"There is no layout {name!r}. Give one of {listing(names, 20)}, or leave it out.")
-    return word
+    names = {FHIR: FHIR, TEXT: TEXT}
+    names |= {column_key(word): layout.name for layout in layouts() for word in (layout.name, *layout.aliases)}
+    if (word := column_key(str(name))) not in names:
+        known = listing(sorted(set(names.values())), len(names))
+        raise InputError(f"There is no layout {name!r}. Give one of {known}, or leave it out.")
+    return names[word]
 
 
-def recognise(table: RawTable, kind: str, name: str | None, in_folder: bool = False) -> Layout | None:
+def recognise(table: RawTable, kind: str, name: str | None, in_folder: bool = False) -> TableLayout | None:
     """Return the layout that a table has, among those called `name` if that is given."""
     for layout in layouts():
         fits = layout.kind == kind and name in (None, layout.name) and layout.shown(table) == len(layout.signature)
@@ -92,7 +165,7 @@ def recognise(table: RawTable, kind: str, name: str | None, in_folder: bool = Fa
     return None
 
 
-def closest(table: RawTable, kind: str, name: str) -> Layout:
+def closest(table: RawTable, kind: str, name: str) -> TableLayout:
     """Return the table of a layout that a file comes closest to, for a user who names the layout and maps columns."""
     candidates = [layout for layout in layouts() if (layout.kind, layout.name) == (kind, name)]
     candidates = [layout for layout in candidates if layout.owns(table) or not layout.named]

@@ -6,9 +6,10 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phenokit.io.clean.cells import NO_TEXT, each_distinct, ids
+from phenokit.io.clean.cells import ids
 from phenokit.io.clean.systems import icd_versions
-from phenokit.io.exports.steps import Batches, Context, Step, cells, keep, put, translate
+from phenokit.io.exports.steps import Batches, Context, Transform, cells, keep, put, translate
+from phenokit.io.tables.arrays import NO_TEXT, each_distinct
 
 # Concept ids are the same at every site, and each vocabulary was loaded in blocks. These tell the version of a V or
 # E code when an export comes without the standard concepts.
@@ -69,9 +70,9 @@ def _codes(batches: Iterable[pa.RecordBatch], context: Context, order: tuple[str
 
 
 # Code sets name diagnoses and procedures as they were billed, but drugs and tests in the standard RxNorm and LOINC.
-conditions: Step = partial(_codes, order=("source", "icd", "standard", "id", "value"))
-procedures: Step = partial(_codes, order=("source", "standard", "id", "value"))
-standard: Step = partial(_codes, order=("standard", "source", "id", "value"))
+conditions: Transform = partial(_codes, order=("source", "icd", "standard", "id", "value"))
+procedures: Transform = partial(_codes, order=("source", "standard", "id", "value"))
+standard: Transform = partial(_codes, order=("standard", "source", "id", "value"))
 
 
 def observations(batches: Iterable[pa.RecordBatch], context: Context) -> Batches:

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from phenokit.io.accounting import Accounting
 from phenokit.io.clean.cells import labels
+from phenokit.io.clean.options import Options
 from phenokit.io.exports.lookup import Lookup
-from phenokit.io.options import Options
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,27 @@ class Context:
 
 
 Batches = Iterator[pa.RecordBatch]
-Step = Callable[[Iterable[pa.RecordBatch], Context], Batches]
+Transform = Callable[[Iterable[pa.RecordBatch], Context], Batches]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A function that an entry of layouts.toml can name, and what it needs.
+
+    Attributes
+    ----------
+    code_from
+        Columns from which it makes the code, so that a table with one of them needs no ``code``.
+    needs_concepts
+        It looks codes up in OMOP's ``concept`` table, if that is beside the file.
+    spans_files
+        One record may lie in several files, which are therefore read as one part.
+    """
+
+    transform: Transform
+    code_from: tuple[str, ...] = ()
+    needs_concepts: bool = False
+    spans_files: bool = False
 
 
 def put(batch: pa.RecordBatch, **columns: pa.Array) -> pa.RecordBatch:

@@ -1,1 +1,1 @@
-"""Containers: getting rows out of a file, a folder or a query as its owner saved them, and writing tables."""
+"""Containers. Each is a `raw.RawTable`, which gives named columns in batches and knows nothing of their meaning."""

@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from phenokit.core.errors import InputError
 from phenokit.io.accounting import Accounting
-from phenokit.io.clean.cells import from_objects, from_series, texts
+from phenokit.io.tables.arrays import from_objects, from_series, texts
 from phenokit.io.tables.delimited import Delimited
 from phenokit.io.tables.raw import (
     BATCH_BYTES,

@@ -17,7 +17,7 @@ from phenokit.core.output import mark_input
 from phenokit.core.provenance import file_hash
 from phenokit.core.schema import NOTES
 from phenokit.io.accounting import MALFORMED, Accounting
-from phenokit.io.clean.cells import from_objects
+from phenokit.io.tables.arrays import from_objects
 
 ROW = "#row"
 BATCH_BYTES = 8 << 20

@@ -1,38 +1,29 @@
 """Tables that are read whole: dictionaries, labels, review sheets and maps."""
 
-import warnings
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phenokit.core.errors import InputError, PhenokitWarning, listing
+from phenokit.core.errors import InputError, listing
 from phenokit.io.accounting import Accounting
-from phenokit.io.clean.cells import ids, texts
+from phenokit.io.tables.arrays import texts
 from phenokit.io.tables.containers import open_table
-from phenokit.io.tables.non_records import trimmings
 from phenokit.io.tables.raw import ROW, RawTable, column_key
-
-ANSWERS = {
-    **dict.fromkeys(["1", "1.0", "1,0", "yes", "y", "true", "t", "case", "positive", "present"], 1.0),
-    **dict.fromkeys(["0", "0.0", "0,0", "no", "n", "false", "f", "control", "negative", "absent"], 0.0),
-    **dict.fromkeys(["", "na", "n/a", "#n/a", "nan", "null", "?", "unknown", "unsure", "uncertain"], np.nan),
-}
+from phenokit.io.tables.types import TableLike
 
 
 def read_table(
-    source: Any, required: Sequence[str] = (), optional: Sequence[str] = (), *, encoding: str | None = None
+    source: TableLike, required: Sequence[str] = (), optional: Sequence[str] = (), *, encoding: str | None = None
 ) -> pd.DataFrame:
     """Read a table that fits in memory, as text.
 
     Parameters
     ----------
     source
-        A file in any container that `read_notes` takes, a DataFrame or an Arrow table.
+        A file in any container that `read_notes` takes, or a pandas, polars or Arrow table.
     required, optional
         Columns that are found whatever their case and spacing, and returned under these names. An optional
         column that the table lacks is left out. Other columns keep their own names.
@@ -48,10 +39,11 @@ def read_table(
     >>> read_table(pd.DataFrame({"Patient ID": [7.0, None], "site": [" a", "b"]}), ["patient_id"]).to_dict("list")
     {'patient_id': ['7', ''], 'site': ['a', 'b']}
     """
-    return _read(open_table(source, [*required, *optional], encoding), required, optional)
+    return read_whole(open_table(source, [*required, *optional], encoding), required, optional)
 
 
-def _read(table: RawTable, required: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
+def read_whole(table: RawTable, required: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
+    """Do what `read_table` does, for a table that is already open."""
     if absent := [name for name in required if not table.has(name)]:
         raise table.missing(absent, f"It needs {listing(required, 30)}.")
     known = {table.position(name): name for name in (*optional, *required) if table.has(name)}
@@ -69,61 +61,3 @@ def _read(table: RawTable, required: Sequence[str], optional: Sequence[str]) -> 
         )
     schema = pa.schema([*((name, pa.string()) for name in names.values()), (ROW, pa.int64())])
     return pa.concat_tables([schema.empty_table(), *pieces]).to_pandas().set_index(ROW).rename_axis("row")
-
-
-def read_labels(source: Any, *, encoding: str | None = None) -> pd.DataFrame:
-    """Read chart-review labels: ``patient_id``, then one column per phenotype.
-
-    Answers are 1/0, yes/no, true/false or case/control; an empty cell or "unknown" is NaN. A column with no answer
-    among its values, such as comments, is left out with a warning.
-
-    Examples
-    --------
-    >>> read_labels(pd.DataFrame({"patient_id": [1, 2], "asthma": ["Yes", None]}))["asthma"].to_dict()
-    {'1': 1.0, '2': nan}
-    """
-    table = open_table(source.to_frame() if isinstance(source, pd.Series) else source, ["patient_id"], encoding)
-    indexed = isinstance(source, pd.DataFrame | pd.Series) and source.index.nlevels == 1
-    if indexed and not table.has("patient_id") and not isinstance(source.index, pd.RangeIndex):
-        return read_labels(source.rename_axis("patient_id"))
-    cells = _read(table, ["patient_id"], ())
-    header = table.header[table.position("patient_id")]
-    cells = cells.drop(cells.index[trimmings(pa.array(cells["patient_id"].tolist(), pa.string()), header, [])])
-    patients = ids(pa.array(cells.pop("patient_id").tolist(), pa.string()), f"{table.name}, column 'patient_id',")
-    if patients.null_count:
-        row = cells.index[pc.index(patients.is_null(), True).as_py()]
-        raise InputError(f"{table.name}, row {row}, has no patient_id. Fill it in or remove the row.")
-    labels = pd.DataFrame(index=cells.index)
-    for name, column in cells.items():
-        words = column.str.normalize("NFKC").str.casefold().str.removesuffix(".")
-        words = words.str.replace(r"^([01])([.,]0*)?(e\+?0+)?$", r"\1", regex=True)
-        answers, strange = words.map(ANSWERS).astype(float), ~words.isin(ANSWERS)
-        if not strange.any():
-            labels[name] = answers
-        elif answers.notna().sum() >= strange.sum() or words[strange].isin(["2", "-1", "9"]).all():
-            raise InputError(
-                f"{table.name}, row {strange.idxmax()}, column {name!r}, is not a label. "
-                "Write 1 or yes for a case, 0 or no for a control, and nothing where it is unknown."
-            )
-    if labels.columns.empty:
-        raise InputError(f"{table.name} has no column of labels. Add one per phenotype, with 1, 0 or nothing in it.")
-    if others := cells.columns.difference(labels.columns).tolist():
-        message = f"In {table.name}, {listing(others)} do not hold 1/0 or yes/no, and were not read as labels."
-        warnings.warn(message, PhenokitWarning, stacklevel=2)
-    labels.index = pd.Index(patients.to_pylist(), name="patient_id")
-    if labels.index.is_unique:
-        return labels
-    patient = labels.groupby(level=0, sort=False)
-    if (torn := (patient.nunique() > 1).any(axis=1)).any():
-        raise InputError(f"{table.name} labels {listing(torn.index[torn])} as both case and control. Keep one label.")
-    return patient.first()
-
-
-def read_patient_list(source: Any) -> list[str]:
-    """Read ids from the ``patient_id`` column of a table, or from a file with one id a line."""
-    table = open_table(source, ["patient_id"])
-    if table.has("patient_id") or len(table.header) > 1:
-        return _read(table, ["patient_id"], ())["patient_id"].tolist()
-    # The first line may be an id or a header. As an id that no patient has, a header does no harm.
-    batches = table.batches(table.header, Accounting())
-    return [*table.header, *(cell for batch in batches for cell in texts(batch[0]).to_pylist())]

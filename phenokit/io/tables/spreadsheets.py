@@ -18,7 +18,7 @@ from phenokit.io.tables.raw import FileTable, column_key, file_type, from_rows, 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-class _Sheet(NamedTuple):
+class _Worksheet(NamedTuple):
     name: str
     known: int  # the expected names in its header
     header_row: int
@@ -39,12 +39,12 @@ class Spreadsheet(FileTable):
             if top := list(islice(rows, 50)):
                 scores = [header_score(row, expected) for row in top]
                 at = scores.index(max(scores))
-                self._all.append(_Sheet(name, scores[at][0], at, [str(cell).strip() for cell in top[at]]))
+                self._all.append(_Worksheet(name, scores[at][0], at, [str(cell).strip() for cell in top[at]]))
         if not self._all:
             raise InputError(f"{self.name} is empty. Export it again.")
         self._choose(max(self._all, key=lambda sheet: sheet.known))
 
-    def _choose(self, first: _Sheet) -> None:
+    def _choose(self, first: _Worksheet) -> None:
         self.header = first.header
         self._sheets = {sheet.name: sheet for sheet in self._all if sheet.columns == first.columns}
 

@@ -22,7 +22,7 @@ class Query(RawTable):
 
     name = "the query"
 
-    def __init__(self, query: Any, connection: Any) -> None:
+    def __init__(self, query: object, connection: Any) -> None:
         if not isinstance(query, str):
             raise InputError(f"With a connection, give the text of a SQL query, not {type(query).__name__}.")
         if not any(hasattr(connection, method) for method in ("cursor", "execution_options")):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from phenokit.core.errors import InputError
 from phenokit.core.output import RESULTS_MARKER
-from phenokit.io.exports.layouts import table_name
 from phenokit.io.mentions import MANIFEST
 from phenokit.io.tables.containers import JSON, PARQUET
 from phenokit.io.tables.raw import file_type
@@ -61,6 +60,14 @@ def expand(source: str | os.PathLike[str]) -> tuple[Path | None, list[Path]]:
     if not found:
         raise InputError(f"There are no files in {path}. Check the path.")
     return folder, found
+
+
+def table_name(path: Path) -> str:
+    """Return the table that a file holds, also if it is a shard: ``NOTE_003.csv.gz`` or ``note/part-0.parquet``."""
+    stem = path.name.lower().partition(".")[0]
+    if re.fullmatch(r"(part|data|shard|chunk)?[-_]?\d.*", stem):
+        stem = next((name for name in reversed(path.parent.parts) if "=" not in name), "").lower().partition(".")[0]
+    return re.sub(r"([-_ ]?(part)?[-_ ]?\d+)+$", "", stem)
 
 
 def beside(path: Path, name: str) -> list[Path]:

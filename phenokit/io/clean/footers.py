@@ -5,9 +5,10 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phenokit.io.clean.cells import labels, texts
+from phenokit.io.clean.cells import labels
+from phenokit.io.tables.arrays import texts
 
-TRIMMING = "total, footer or repeated header"
+FOOTER = "total, footer or repeated header"
 # What spreadsheets and database clients put where a patient's id would be.
 _LABEL = re.compile(
     r"(grand |sub-? ?)?totals?([ :(].*)?|(sum|count|mean|average|median):?|n ?= ?[\d,]+"
@@ -16,7 +17,7 @@ _LABEL = re.compile(
 )
 
 
-def trimmings(patient_ids: pa.Array, header: str, others: list[pa.Array]) -> list[int]:
+def footer_rows(patient_ids: pa.Array, header: str, others: list[pa.Array]) -> list[int]:
     """Return the positions of rows that are no records, given the ids, their column's name, and the other columns."""
 
     def is_remark(at: int, cell: str) -> bool:

@@ -11,11 +11,11 @@ from typing import Any
 import pyarrow as pa
 
 from phenokit.core.errors import InputError
-from phenokit.io import Part
 from phenokit.io.accounting import UNDECODABLE, UNFITTING_NAME, Accounting
 from phenokit.io.clean.markup import to_plain
-from phenokit.io.options import Options
-from phenokit.io.tables.paths import TEXTS
+from phenokit.io.clean.options import Options
+from phenokit.io.exports.paths import TEXTS
+from phenokit.io.stream import Part
 from phenokit.io.tables.raw import LONGEST_ROW, ROW, note_batches
 
 _DATE = r"(?<!\d)(?:1[89]|2[012])\d\d(?P<dash>-?)(?:0[1-9]|1[012])(?P=dash)[0-3]\d(?!\d)"
