@@ -7,6 +7,7 @@ import pandas as pd
 
 from phenokit.dictionary import Dictionary, match_columns
 from phenokit.features.table import FeatureTable
+from phenokit.io.missing import MISSING_DEMOGRAPHIC
 
 _DIAGNOSES = {
     "AD": "atopic_dermatitis",
@@ -18,9 +19,7 @@ _DIAGNOSES = {
 _BINARY = {"laboratory tests": "ad_labs", "medications": "ad_medications"}
 # The numbers are the OMOP concept and the CDC code for white.
 _WHITE = r"(?<!non-)(?<!non )\b(?:white|caucasian)\b|^(?:w|8527|2106-3)$"
-_NO_RACE = (
-    r"unknown|declin|refus|unable|unavail|not (?:rep|rec|spec|avail|obt|disc|stated)|prefer|^(?:u|unk|na|n/a|0|)$"
-)
+_NO_RACE = r"unknown|declin|refus|unable|unavail|not (?:rep|rec|spec|avail|obt|disc|stated)|prefer"
 
 
 def code_counts(table: FeatureTable, patterns: tuple[str, ...]) -> pd.Series:
@@ -58,10 +57,11 @@ def demographic_features(patients: pd.DataFrame, reference: date) -> pd.DataFram
     """Return age at `reference`, sex and race. What is not known is NaN."""
     patients = patients.reindex(columns=["birth_date", "sex", "race"])
     race = patients["race"].astype(object).fillna("").astype(str).str.lower()
+    unknown = MISSING_DEMOGRAPHIC.in_series(race) | race.str.contains(_NO_RACE)
     return pd.DataFrame(
         {
             "Age": (pd.Timestamp(reference) - pd.to_datetime(patients["birth_date"])).dt.days / 365.25,
             "Sex (female)": patients["sex"].map({"female": 1.0, "male": 0.0}).astype(float),
-            "Race (white)": race.str.contains(_WHITE).astype(float).mask(race.str.contains(_NO_RACE)),
+            "Race (white)": race.str.contains(_WHITE).astype(float).mask(unknown),
         }
     )

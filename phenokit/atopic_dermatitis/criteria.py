@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from phenokit.core.errors import InputError, listing
-from phenokit.io import read_labels, read_table
-from phenokit.io.tables.small import ANSWERS
+from phenokit.io import ANSWERS, read_labels, read_table
 
 MAJOR = ("pruritus", "typical_distribution", "chronic_course", "atopy_history")
 MINOR = (

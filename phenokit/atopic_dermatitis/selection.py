@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from phenokit.core.errors import InputError
 from phenokit.io import Part, Records, Seen
-from phenokit.io.clean.cells import each_distinct
+from phenokit.io.tables.arrays import each_distinct
 
 Test = Callable[[pa.RecordBatch], pa.Array]
 

@@ -12,6 +12,7 @@ from phenokit.core.errors import InputError, listing
 from phenokit.core.output import StrPath, mark_input
 from phenokit.io import read_table
 from phenokit.io.clean.cells import Numbers, ids
+from phenokit.io.missing import MISSING
 from phenokit.io.tables.writing import unguarded, write_table
 
 _NEEDED = ["patient_id", "phenotype", "status"]
@@ -73,7 +74,7 @@ def _read_text(path: StrPath) -> pd.DataFrame:
     cells["patient_id"] = ids(unguarded(text[0]["patient_id"]), f"{path}, column 'patient_id',").to_pandas().array
     cells["phenotype"] = unguarded(text[0]["phenotype"]).to_pandas().array
     if "probability" in cells:
-        known = ~cells["probability"].str.upper().isin(["", "NA", "NAN"]).to_numpy()
+        known = ~MISSING.in_series(cells["probability"]).to_numpy()
         written = pc.if_else(known, pc.replace_substring(text[0]["probability"], ",", "."), None)
         cells["probability"] = Numbers()(written).to_numpy(False)
         if (wrong := cells["probability"].isna() & known).any():

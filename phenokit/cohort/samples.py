@@ -7,7 +7,9 @@ import pyarrow as pa
 
 from phenokit.core.errors import InputError, listing
 from phenokit.io import read_table
-from phenokit.io.clean.cells import from_series, ids
+from phenokit.io.clean.cells import ids
+from phenokit.io.missing import MISSING_CATEGORY
+from phenokit.io.tables.arrays import from_series
 
 
 def sample_ids(patients: pd.Index, id_map: Any) -> pd.DataFrame:
@@ -23,6 +25,7 @@ def sample_ids(patients: pd.Index, id_map: Any) -> pd.DataFrame:
         family = cells["FID"] if "FID" in cells else cells["IID"]
         known = cells[["patient_id", "IID"]].assign(FID=family)
         known = known.apply(lambda column: _ids(column, f"{name}, column {column.name!r},")).set_axis(cells.index)
+        # NA is an id elsewhere, but GWAS tools take it for none.
         known = known[~known["IID"].isin(["NA"])].dropna(subset=["patient_id", "IID"]).drop_duplicates()
         if known["FID"].isna().any():
             raise InputError(f"{name}, row {known['FID'].isna().idxmax()}, has no FID. Fill it in, with 0 for none.")
@@ -57,7 +60,8 @@ def read_covariates(source: Any, patients: pd.Series) -> pd.DataFrame:
                 "word. Recode it."
             )
     _check_overlap(known, patients, name)
-    return cells.set_axis(known).reindex(patients).replace(["", "n/a", "N/A", "nan", "NaN", "NULL"], "NA").fillna("NA")
+    cells = cells.apply(lambda column: column.mask(MISSING_CATEGORY.in_series(column)))
+    return cells.set_axis(known).reindex(patients).fillna("NA")
 
 
 def _ids(column: pd.Series, place: str) -> pd.Series:

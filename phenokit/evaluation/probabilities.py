@@ -14,13 +14,14 @@ import pyarrow.parquet as pq
 from phenokit.core.errors import InputError, listing
 from phenokit.core.output import StrPath, mark_input
 from phenokit.io import read_table
-from phenokit.io.clean.cells import Numbers, from_objects, ids
+from phenokit.io.clean.cells import Numbers, ids
+from phenokit.io.missing import MISSING
+from phenokit.io.tables.arrays import from_objects
 from phenokit.io.tables.containers import open_table
 
 Thresholds = float | Mapping[str, float]
 _BLOCK_BYTES = 64 << 20
 _GUARD = r"^'('*\s*[=+@-])"
-_BLANK = ("", "NA", "N/A", "#N/A", "NAN", "NULL")
 
 
 def as_probabilities(
@@ -80,7 +81,7 @@ def _read(path: StrPath, wanted: list[str] | None) -> pd.DataFrame:
     except (pa.ArrowException, OSError, ValueError, csv.Error):
         table = read_table(path, ["patient_id"])
         for name, text in table.drop(columns="patient_id").items():
-            if (text.str.contains(r"^[\d.,+-]") | text.str.upper().isin(_BLANK).all()).any():
+            if (text.str.contains(r"^[\d.,+-]") | MISSING.in_series(text).all()).any():
                 table[name] = numbers(text.str.replace(",", "."), str(path))  # no probability has a thousands mark
             else:
                 del table[name]  # remarks
@@ -120,7 +121,7 @@ def _read_as_written(path: Path, wanted: list[str] | None) -> pd.DataFrame:
 
 def numbers(text: pd.Series, place: str) -> pd.Series:
     """Return a column of `read_table` as floats, with NaN where it is blank."""
-    blank = text.str.upper().isin(_BLANK)
+    blank = MISSING.in_series(text)
     values = pd.Series(Numbers()(from_objects(text.mask(blank).to_numpy(object))).to_numpy(False), text.index)
     if (wrong := values.isna() & ~blank).any():
         raise InputError(

@@ -7,7 +7,7 @@ from phenokit.core.errors import InputError
 from phenokit.core.output import RESULTS_MARKER, mark_input
 from phenokit.io import Records, reading
 from phenokit.io.clean.mapping import columns_for
-from phenokit.io.options import Options
+from phenokit.io.clean.options import Options
 from phenokit.study.file import Input, StudyFile, check_keywords
 
 KINDS = ("notes", "codes", "patients")
