@@ -1,0 +1,127 @@
+"""Bundled code sets against independent lists: ``python -m benchmarks.library DATA [NAME ...] [--unexplained]``.
+
+A folder's references.csv names the categories that it is compared with, and its differences.csv says why a code is
+counted or left out. Agreement is taken over the MIMIC-IV demo's diagnosis rows that either side counts. Over all rows
+it would be near 100% for any code set, since few rows concern one disease.
+"""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+
+from phenokit.dictionary import Dictionary, bundled_folder, bundled_names
+from phenokit.dictionary.phenotype import match_columns
+from phenokit.io import canonical_code
+
+SYSTEMS = {"9": "ICD9CM", "10": "ICD10CM"}
+
+
+def read(path):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def column_names(systems, codes):
+    """Spell codes as a feature table does, such as "ICD10CM:I50.9"."""
+    return [f"{system}:{canonical_code(system, code)}" for system, code in zip(systems, codes, strict=True)]
+
+
+def read_lists(vocabulary):
+    """Return the codes of each category of each list, with a phecode holding those of the phecodes below it."""
+    ccw = pd.concat(
+        read(vocabulary / f"reference/ccw_{system.lower()}.csv.gz").assign(system=system) for system in SYSTEMS.values()
+    )
+    ccw = ccw[ccw.inclusion_type != "Exclude"].rename(columns={"condition": "category"})
+    lists = {"ccw": ccw}
+    for name, stem in {"phecode12": "phecode12/phecode", "phecodeX": "phecodeX/phecodeX_R"}.items():
+        above = read(vocabulary / f"{stem}_rollup_map.csv.gz").set_axis(["phecode", "category"], axis=1)
+        codes = read(vocabulary / f"{stem}_map.csv.gz").rename(columns={"vocabulary_id": "system"})
+        lists[name] = codes[codes.system.isin(SYSTEMS.values())].merge(above, on="phecode")
+    return {name: rows.assign(column=column_names(rows.system, rows.code)) for name, rows in lists.items()}
+
+
+def matching(patterns, columns):
+    return set(columns[match_columns(patterns, columns)])
+
+
+def explained(folder, counted, columns):
+    """Return the codes that differences.csv gives a reason to count ("yes") or to leave out ("no")."""
+    if not (folder / "differences.csv").is_file():
+        return set()
+    rows = read(folder / "differences.csv")
+    rows = rows[rows.counted == counted]
+    return matching(rows.system + ":" + rows.code, columns)
+
+
+def compare(name, lists, billable, diagnoses):
+    """Yield a row of results for each list that the phenotype is compared with."""
+    folder = bundled_folder() / name
+    (phenotype,) = Dictionary.load(folder).phenotypes
+    for reference, categories in read(folder / "references.csv").groupby("reference").category:
+        rows = lists[reference]
+        if unknown := set(categories) - set(rows.category):
+            raise SystemExit(f"{name}: {reference} has no category {sorted(unknown)}.")
+        rows = rows[rows.category.isin(categories)]
+        theirs = set(rows.column)
+        # Some categories exist in one revision of ICD only, and say nothing of the other.
+        columns = billable[billable.str.startswith(tuple(rows.system.unique()))]
+        ours, theirs = matching(phenotype.icd, columns), theirs & set(columns)
+        only_ours = ours - theirs - explained(folder, "yes", columns)
+        only_theirs = theirs - ours - explained(folder, "no", columns)
+        yield {
+            "phenotype": name,
+            "list": reference,
+            "codes_shared": len(ours & theirs),
+            "codes_differ": len(ours ^ theirs),
+            "codes_unexplained": len(only_ours | only_theirs),
+            "rows_shared": diagnoses.isin(ours & theirs).sum(),
+            "rows_differ": diagnoses.isin(ours ^ theirs).sum(),
+            "rows_unexplained": diagnoses.isin(only_ours | only_theirs).sum(),
+            "only_ours": sorted(only_ours),
+            "only_theirs": sorted(only_theirs),
+        }
+
+
+def billable_codes(lists, diagnoses):
+    """Return the codes worth comparing: those in use, and those of any list with no longer code below them."""
+    listed = sorted({column for rows in lists.values() for column in rows.column})
+    leaves = {code for code, after in zip(listed, [*listed[1:], ""], strict=True) if not after.startswith(code)}
+    return pd.Index(sorted(leaves | set(diagnoses)))
+
+
+def agreement(results):
+    """Add the share of rows that both sides count, before and after setting aside the explained differences."""
+    shared = results.rows_shared
+    return results.assign(
+        agreement=shared / (shared + results.rows_differ),
+        apart_from_explained=shared / (shared + results.rows_unexplained),
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--unexplained", action="store_true", help="list the codes that differ with no reason given")
+    arguments = parser.parse_args()
+
+    demo = read(arguments.data / "exports/mimic_iv_demo/hosp/diagnoses_icd.csv.gz")
+    diagnoses = pd.Series(column_names(demo.icd_version.map(SYSTEMS), demo.icd_code))
+    lists = read_lists(arguments.data / "vocabulary")
+    billable = billable_codes(lists, diagnoses)
+    names = arguments.names or bundled_names()
+    compared = [name for name in names if (bundled_folder() / name / "references.csv").is_file()]
+    print(f"{len(diagnoses):,} diagnosis rows. Not compared: {', '.join(sorted({*names} - {*compared})) or 'none'}.\n")
+    if not compared:
+        return
+    results = pd.DataFrame(row for name in compared for row in compare(name, lists, billable, diagnoses))
+    counts = results.drop(columns=["only_ours", "only_theirs"])
+    print(agreement(counts).round(3).to_string(index=False), end="\n\n")
+    print(agreement(counts.groupby("list").sum(numeric_only=True)).round(3).to_string())
+    if arguments.unexplained:
+        for row in results[results.codes_unexplained > 0].itertuples():
+            print(f"\n{row.phenotype}, {row.list}\n  only ours:", *row.only_ours, "\n  only theirs:", *row.only_theirs)
+
+
+if __name__ == "__main__":
+    main()
