@@ -1,7 +1,9 @@
 """Gathering a cohort's codes, demographics and mentions from a site's raw tables."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -9,13 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phenokit.atopic_dermatitis.coded import code_counts
-from phenokit.atopic_dermatitis.mentions import mention_batches
+from phenokit.atopic_dermatitis.findings import ATTRIBUTES, USED
 from phenokit.atopic_dermatitis.selection import Selection, Test, of_patients, passing
-from phenokit.core.errors import InputError, listing
+from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.dictionary import Dictionary
 from phenokit.features.build import build_features
 from phenokit.features.table import FeatureTable
-from phenokit.io import as_records
+from phenokit.io import Records, as_records
+from phenokit.io.mentions import Mentions, as_mentions
 
 
 @dataclass(frozen=True)
@@ -74,13 +77,7 @@ def gather(
     With `entry`, the cohort is the patients who have a code of those sets that passes `entry_test`, and a note.
     Codes and notes that fail `row_tests` are not seen, nor are patients other than `only`.
     """
-    mentions = tables.get("mentions")
-    records = {kind: as_records(t, kind) for kind, t in tables.items() if kind != "mentions" and t is not None}
-    given = frozenset(records) | ({"notes"} if mentions is not None else set())
-    if not given & {"notes", "codes"}:
-        raise InputError("Give notes or mentions, codes, or both.")
-    if entry and "codes" not in given:
-        raise InputError("Patients enter this cohort by a diagnosis code. Give codes as well.")
+    records, mentions, given = _open(tables, needs_codes=bool(entry))
     chosen = [] if only is None else [of_patients(only)]
 
     def select(kind: str, *tests: Test) -> Selection | None:
@@ -88,45 +85,74 @@ def gather(
 
     codes, people = select("codes", *row_tests), select("patients")
     table = _count(codes, people)
-    everyone, flow, note_tests = set(table.patients.index), {}, [*row_tests, note_test]
+    listed, flow, note_tests = set(table.patients.index), {}, [*row_tests, note_test]
     if entry:
         in_window = _count(select("codes", *row_tests, entry_test), None) if entry_test else table
-        counts = code_counts(in_window, dictionary.code_set(*entry))
-        entered = set(counts.index[counts > 0])
-        if not entered and only is None:
-            raise InputError(
-                f"No patient has a code of {listing(entry)}. Check the codes' systems and the entry dates."
-            )
-        flow = {"with codes or demographics": len(everyone), "with an entry code": len(entered)}
+        entered = _entered(in_window, dictionary, entry, may_be_empty=only is not None)
+        flow = {"with codes or demographics": len(listed), "with an entry code": len(entered)}
         note_tests.append(of_patients(entered))
 
     notes = select("notes", *note_tests)
-    if notes is not None and mentions is None:
-        mentions = annotate(notes)
-    elif notes is not None:
+    if notes and not mentions:
+        mentions = Mentions(annotate(notes))
+    elif notes:
         for _ in notes.batches():  # only to learn who has a note
             pass
+    kept_mentions = partial(_kept_mentions, mentions, [*chosen, *note_tests], spelling)
+    written = notes.patients if notes else _patients_in(kept_mentions())
+    _refuse_unlinked(codes, people, written, has_notes=notes is not None)
 
-    def kept_mentions() -> Iterator[pa.RecordBatch]:
-        for batch in mention_batches(mentions) if mentions is not None else ():
-            rows = passing(batch, [*chosen, *note_tests])
-            yield rows if spelling else rows.filter(pc.equal(rows["edits"].fill_null(0), 0))
+    cohort = everyone = listed | written
+    if entry:
+        cohort = entered
+    if entry and notes:
+        cohort = entered & written
+        flow["with a note that counts"] = len(cohort)
+    inputs = {kind: table.fingerprint for kind, table in records.items()}
+    return Charts(_index(everyone), _index(cohort), table, kept_mentions, given, flow, inputs)
 
-    if notes is not None:
-        written = notes.patients
-    else:
-        written = {patient for rows in kept_mentions() for patient in rows["patient_id"].unique().to_pylist()}
-    coded = codes.patients if codes is not None else set()
-    if coded and (written or notes is not None) and not written & coded:
+
+def _open(tables: dict[str, Any], needs_codes: bool) -> tuple[dict[str, Records], Mentions | None, frozenset[str]]:
+    """Return the records by kind, the mentions, and the kinds that were given."""
+    present = {kind: table for kind, table in tables.items() if table is not None}
+    mentions = as_mentions(present.pop("mentions")) if "mentions" in present else None
+    records = {kind: as_records(table, kind) for kind, table in present.items()}
+    given = frozenset(records) | ({"notes"} if mentions else set())
+    if not given & {"notes", "codes"}:
+        raise InputError("Give notes or mentions, codes, or both.")
+    if needs_codes and "codes" not in given:
+        raise InputError("Patients enter this cohort by a diagnosis code. Give codes as well.")
+    if mentions and (absent := mentions.lacks(ATTRIBUTES)):
+        message = f"The mentions have no column {listing(absent)}, so nothing counts by its site, course or onset."
+        warnings.warn(message, PhenokitWarning, stacklevel=5)
+    return records, mentions, given
+
+
+def _entered(table: FeatureTable, dictionary: Dictionary, entry: Sequence[str], may_be_empty: bool) -> set[str]:
+    """Return the patients who have a code of the sets `entry`."""
+    counts = code_counts(table, dictionary.code_set(*entry))
+    if not (counts > 0).any() and not may_be_empty:
+        raise InputError(f"No patient has a code of {listing(entry)}. Check the codes' systems and the entry dates.")
+    return set(counts.index[counts > 0])
+
+
+def _kept_mentions(mentions: Mentions | None, tests: Sequence[Test], spelling: bool) -> Iterator[pa.RecordBatch]:
+    for batch in mentions.batches(["patient_id", "concept"], USED.names) if mentions else ():
+        rows = passing(batch, tests)
+        yield rows if spelling else rows.filter(pc.equal(rows["edits"].fill_null(0), 0))
+
+
+def _patients_in(batches: Iterator[pa.RecordBatch]) -> set[str]:
+    return {patient for rows in batches for patient in rows["patient_id"].unique().to_pylist()}
+
+
+def _refuse_unlinked(codes: Selection | None, people: Selection | None, written: set[str], has_notes: bool) -> None:
+    """Refuse tables that have no patient in common. `written` are the patients with a note that counts."""
+    coded = codes.patients if codes else set()
+    if coded and (written or has_notes) and not written & coded:
         raise InputError(
             "No patient has both a code and a note that counts. Check that the notes and codes use the same patient "
             "ids, and that the note types, entry codes and dates keep some notes."
         )
-    if people is not None and (coded or written) and not people.patients & (coded | written):
+    if people and (coded or written) and not people.patients & (coded | written):
         raise InputError("No patient with a code or a note is in the patients table. Check that it uses the same ids.")
-    everyone |= written
-    cohort = _index(everyone if not entry else entered if notes is None else entered & written)
-    if entry and notes is not None:
-        flow["with a note that counts"] = len(cohort)
-    inputs = {kind: table.fingerprint for kind, table in records.items()}
-    return Charts(_index(everyone), cohort, table, kept_mentions, given, flow, inputs)

@@ -4,10 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from phenokit.atopic_dermatitis.selection import has_word
+from phenokit.core import schema
 from phenokit.dictionary import Dictionary
+
+# What a site, a course or an age of onset is read from. Only phenokit's annotator finds them.
+ATTRIBUTES = ("site", "course", "onset_age")
+# The columns of a mention that the recipe reads.
+_COLUMNS = (
+    *("patient_id", "concept", "note_id", "date", "start", "end", "text", *schema.FLAGS),
+    *("section", "edits", *ATTRIBUTES, "note_type", "specialty"),
+)
+USED = pa.schema([schema.MENTIONS.field(name) for name in _COLUMNS])
 
 ECZEMA: tuple[str, ...] = ("atopic_dermatitis", "ad_childhood_eczema", "ad_flexural_dermatitis")
 ATOPY: tuple[str, ...] = ("ad_atopy", "asthma", "ad_hay_fever")
@@ -41,7 +50,7 @@ class Findings:
 
     def flagged(self, flag: str) -> np.ndarray:
         """Mentions that are, for example, negated."""
-        return pc.fill_null(self.mentions[flag], False).to_numpy(zero_copy_only=False)
+        return self.mentions[flag].to_numpy(zero_copy_only=False)
 
     def where(self, column: str, values: Sequence[str]) -> np.ndarray:
         """Mentions whose site, course, section or specialty holds any of `values`."""

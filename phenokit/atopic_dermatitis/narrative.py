@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from phenokit.atopic_dermatitis.findings import ATOPY, DERMATITIS, EARLY_ONSET_AGE, ECZEMA, Findings
-from phenokit.atopic_dermatitis.mentions import USED
+from phenokit.atopic_dermatitis.findings import ATOPY, DERMATITIS, EARLY_ONSET_AGE, ECZEMA, USED, Findings
 from phenokit.dictionary import Dictionary
 
 # Only these topics are told apart by subject and history. A relative's other findings are dropped.

@@ -15,6 +15,8 @@ from phenokit.atopic_dermatitis.selection import LEFT_OUT, as_date, has_word, of
 from phenokit.atopic_dermatitis.support import Support, criteria_support
 from phenokit.core.errors import InputError
 from phenokit.dictionary import Dictionary
+from phenokit.io import RecordsLike
+from phenokit.io.mentions import MentionsLike
 from phenokit.jobs import annotate
 from phenokit.models.storage import Stored
 from phenokit.notes.annotator import Annotator
@@ -90,16 +92,28 @@ class Recipe(Stored):
         return Annotator(self.terms, spelling=self.spelling)
 
     def features(
-        self, *, notes: Any = None, mentions: Any = None, codes: Any = None, patients: Any = None
+        self,
+        *,
+        notes: RecordsLike | None = None,
+        mentions: MentionsLike | None = None,
+        codes: RecordsLike | None = None,
+        patients: RecordsLike | None = None,
     ) -> pd.DataFrame:
         """Return the cohort's features, by patient id: those of the tables that are given.
 
-        `mentions` is a DataFrame or the folder that ``phenokit annotate`` wrote. With it, notes are not annotated
+        `mentions` is a table or a folder, as for `build_features`. With it, notes are not annotated
         again. An age, sex or race that is not known is NaN.
         """
         return self.describe(self.gather({"notes": notes, "mentions": mentions, "codes": codes, "patients": patients}))
 
-    def support(self, *, notes: Any = None, mentions: Any = None, codes: Any = None, patients: Any = None) -> Support:
+    def support(
+        self,
+        *,
+        notes: RecordsLike | None = None,
+        mentions: MentionsLike | None = None,
+        codes: RecordsLike | None = None,
+        patients: RecordsLike | None = None,
+    ) -> Support:
         """Return the criteria that each patient's notes support, with the evidence.
 
         Birth dates in `patients` let a rash on a child's face or extensors count as the typical distribution.

@@ -8,8 +8,7 @@ import pyarrow as pa
 
 from phenokit.atopic_dermatitis.charts import Charts
 from phenokit.atopic_dermatitis.criteria import CRITERIA, SETS, classify
-from phenokit.atopic_dermatitis.findings import ATOPY, EARLY_ONSET_AGE, ECZEMA, Findings
-from phenokit.atopic_dermatitis.mentions import USED
+from phenokit.atopic_dermatitis.findings import ATOPY, EARLY_ONSET_AGE, ECZEMA, USED, Findings
 from phenokit.dictionary import Dictionary
 
 _GROUPS = {

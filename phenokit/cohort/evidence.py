@@ -3,25 +3,40 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset as ds
+from scipy import sparse
 
 from phenokit.core import schema
 from phenokit.core.errors import InputError
 from phenokit.dictionary import Phenotype, match_columns
+from phenokit.features.policy import IGNORED
 from phenokit.features.table import FeatureTable
-from phenokit.io import as_records
-from phenokit.io.mentions import open_mentions
+from phenokit.io import Frame, Records, RecordsLike, as_records
+from phenokit.io.mentions import MentionsLike, as_mentions
 
-_IGNORED = ("negated", "family", "hypothetical")
 _FLAGGED_KINDS = (*schema.FLAGS, "negated_family")
-_MENTION_COLUMNS = ["patient_id", "note_id", "date", "start", "end", "text", "concept", *schema.FLAGS]
 _CONTEXT = 200  # characters kept on either side of a mention, since a run-on note can be one sentence
+
+
+class FinishedStudy(Protocol):
+    """What `Evidence.of` asks of a `Study`."""
+
+    @property
+    def features(self) -> FeatureTable: ...
+    @property
+    def phenotypes(self) -> list[Phenotype]: ...
+    @property
+    def codes(self) -> Records | None: ...
+    @property
+    def notes(self) -> Records | None: ...
+    @property
+    def mentions(self) -> Path | None: ...
 
 
 class Evidence:
@@ -29,11 +44,24 @@ class Evidence:
 
     Parameters
     ----------
-    features : FeatureTable
-    phenotypes : iterable of Phenotype
+    features : FeatureTable or DataFrame
+        The table that the probabilities came from.
+    phenotypes : Phenotype, or several
+        Their surrogates say which records are evidence.
     codes, notes : Records or DataFrame, optional
-    mentions : DataFrame or the folder that ``annotate`` wrote, optional
         Without codes and mentions there are no dates, and without notes no sentences.
+    mentions : DataFrame or path, optional
+        What `build_features` was given. Sentences need each mention's ``note_id``, ``start``, ``end`` and ``text``.
+
+    Attributes
+    ----------
+    features : FeatureTable
+    phenotypes : dict
+        The definitions, by name.
+    codes, notes, mentions
+        The records, opened, or None.
+    ignored : list of str
+        The flags that kept a mention from being counted in `features`.
 
     Examples
     --------
@@ -45,23 +73,25 @@ class Evidence:
 
     def __init__(
         self,
-        features: FeatureTable | pd.DataFrame,
+        features: FeatureTable | Frame,
         phenotypes: Phenotype | Iterable[Phenotype],
         *,
-        codes: Any = None,
-        mentions: Any = None,
-        notes: Any = None,
+        codes: RecordsLike | None = None,
+        mentions: MentionsLike | None = None,
+        notes: RecordsLike | None = None,
     ) -> None:
         self.features = features if isinstance(features, FeatureTable) else FeatureTable.from_frame(features)
         listed = [phenotypes] if isinstance(phenotypes, Phenotype) else phenotypes
         self.phenotypes = {phenotype.name: phenotype for phenotype in listed}
         self.codes = None if codes is None else as_records(codes, "codes")
         self.notes = None if notes is None else as_records(notes, "notes")
-        self.mentions = None if mentions is None else open_mentions(mentions, _MENTION_COLUMNS)
-        self.ignored = list(self.features.provenance.get("settings", {}).get("ignore", _IGNORED))
+        self.mentions = None if mentions is None else as_mentions(mentions)
+        if self.mentions:
+            self.mentions.require(["patient_id", "concept"])
+        self.ignored = list(self.features.provenance.get("settings", {}).get("ignore", IGNORED))
 
     @classmethod
-    def of(cls, study: Any) -> "Evidence":
+    def of(cls, study: FinishedStudy) -> "Evidence":
         """Return the evidence of a `Study` that has been run."""
         return cls(study.features, study.phenotypes, codes=study.codes, mentions=study.mentions, notes=study.notes)
 
@@ -76,7 +106,7 @@ class Evidence:
         return np.bincount(cells.indices, np.nan_to_num(cells.data), len(self.features))
 
     @cached_property
-    def _by_column(self) -> Any:
+    def _by_column(self) -> sparse.csc_array:
         return self.features.matrix.tocsc()
 
     def sources(self, columns: Iterable[str]) -> list[str]:
@@ -100,11 +130,12 @@ class Evidence:
             for batch in self.codes.batches():
                 yield batch["patient_id"], _code_names(batch), batch["date"]
         if kind == "mentions" and self.mentions is not None:
-            wanted = ds.field("date").is_valid()
-            for flag in self.ignored:
-                wanted &= ~ds.field(flag)
-            for batch in self.mentions.to_batches(columns=["patient_id", "concept", "date"], filter=wanted):
-                yield batch[0].cast(pa.string()), batch[1].cast(pa.string()), batch[2].cast(pa.date32(), safe=False)
+            for batch in self.mentions.batches(["patient_id", "concept"], ["date", *self.ignored]):
+                counted = batch["date"].is_valid()
+                for flag in self.ignored:
+                    counted = pc.and_not(counted, batch[flag])
+                rows = batch.filter(counted)
+                yield rows["patient_id"], rows["concept"], rows["date"]
 
     def codes_of(self, patients: Iterable[str], sources: Iterable[str]) -> pd.DataFrame:
         """Return these patients' rows of these codes by date: ``patient_id, date, source, value``."""
@@ -124,11 +155,8 @@ class Evidence:
         if self.mentions is None:
             table = schema.MENTIONS.empty_table()
         else:
-            wanted = ds.field("patient_id").cast(pa.string()).isin(pa.array(list(patients), pa.string()))
-            wanted &= ds.field("concept").isin(pa.array(list(sources), pa.string()))
-            table = self.mentions.to_table(filter=wanted)
-        rows = table.to_pandas(date_as_object=False).astype({"patient_id": str, "note_id": str, "concept": str})
-        rows = rows.assign(**{name: None for name in schema.MENTIONS.names if name not in rows})
+            table = self.mentions.table({"patient_id": list(patients), "concept": list(sources)})
+        rows = table.to_pandas(date_as_object=False).fillna({"text": "", "note_id": ""})
         rows = rows.assign(date=pd.to_datetime(rows["date"]), counted=~rows[self.ignored].any(axis=1))
         rows = rows.sort_values(["patient_id", "date", "note_id", "start"], ignore_index=True)
         return rows.join(pd.DataFrame(self._sentences(rows), columns=["before", "after"], dtype=object))
@@ -136,7 +164,7 @@ class Evidence:
     def _sentences(self, mentions: pd.DataFrame) -> list[tuple[str, str]]:
         sentences = [("", "")] * len(mentions)
         waiting = defaultdict(list)
-        for row in mentions.itertuples():
+        for row in mentions.dropna(subset=["start", "end"]).astype({"start": int, "end": int}).itertuples():
             waiting[row.patient_id, row.note_id].append(row)
         if self.notes is None or not waiting:
             return sentences
@@ -169,5 +197,5 @@ class Evidence:
         return rows
 
 
-def _code_names(codes: pa.RecordBatch | pa.Table) -> Any:
+def _code_names(codes: pa.RecordBatch | pa.Table) -> pa.Array | pa.ChunkedArray:
     return pc.binary_join_element_wise(codes["system"], codes["code"], ":")

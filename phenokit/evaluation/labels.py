@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 
 from phenokit.core.errors import InputError, PhenokitWarning, listing
+from phenokit.core.formats import Format
 from phenokit.core.output import StrPath, mark_input
 from phenokit.evaluation.probabilities import numbers, patient_ids
-from phenokit.io import ANSWERS, read_labels, read_table
+from phenokit.io import ANSWERS, TableLike, as_pandas, is_frame, read_labels, read_table
 from phenokit.io.tables.raw import column_key
 
-Labels: TypeAlias = pd.DataFrame | StrPath
+Labels: TypeAlias = TableLike | pd.Series
 COLUMNS = ["patient_id", "phenotype", "label", "weight", "stratum"]
 KEY_SUFFIX = ".key.json"
-KEY_VERSION = 1
+REVIEW_KEY = Format("phenokit.review_key")
 
 
 def load_labels(source: Labels | Sequence[Labels], *, key: StrPath | None = None) -> pd.DataFrame:
@@ -42,6 +43,7 @@ def load_labels(source: Labels | Sequence[Labels], *, key: StrPath | None = None
     [['007', 'asthma', 1.0, 1.0, '']]
     """
     sources = list(source) if isinstance(source, list | tuple) else [source]
+    sources = [as_pandas(one) if is_frame(one) else one for one in sources]
     if not sources:
         raise InputError("The list of labels is empty. Give a filled review sheet or a table of labels.")
     table, place = pd.concat([_read(one, key) for one in sources], ignore_index=True), ", ".join(map(_name, sources))
@@ -57,7 +59,7 @@ def _name(source: object) -> str:
     return "the labels" if isinstance(source, pd.DataFrame | pd.Series) else str(source)
 
 
-def _read(source: Labels, key: StrPath | None) -> pd.DataFrame:
+def _read(source: pd.DataFrame | pd.Series | StrPath, key: StrPath | None) -> pd.DataFrame:
     place = _name(source)
     if isinstance(source, pd.Series):
         source = source.to_frame()
@@ -79,7 +81,7 @@ def _read(source: Labels, key: StrPath | None) -> pd.DataFrame:
     return _from_wide(source, cells, design, place).assign(draw="")
 
 
-def _from_wide(source: Labels, cells: pd.DataFrame, design: pd.DataFrame, place: str) -> pd.DataFrame:
+def _from_wide(source: pd.DataFrame | StrPath, cells: pd.DataFrame, design: pd.DataFrame, place: str) -> pd.DataFrame:
     if "weight" in cells:
         given = [word for word, answer in ANSWERS.items() if not np.isnan(answer)]
         names = [name for name in cells if name not in design and cells[name].str.casefold().isin(given).any()]
@@ -144,12 +146,12 @@ def _read_key(path: Path) -> pd.DataFrame:
     mark_input(path)
     try:
         key = json.loads(path.read_bytes())
-        version, charts = key["version"], pd.DataFrame(key["charts"]).set_index("chart").assign(draw=key["draw"])
+        key = REVIEW_KEY.upgrade(key, version=key["version"], id=key.get("format"), source=path)
+        return pd.DataFrame(key["charts"]).set_index("chart").assign(draw=key["draw"])
+    except InputError:
+        raise
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is not the key to a review sheet, or is damaged. Restore or move it.") from None
-    if version > KEY_VERSION:
-        raise InputError(f"{path} has format version {version}, above this phenokit's {KEY_VERSION}. Upgrade phenokit.")
-    return charts
 
 
 def _one_each(table: pd.DataFrame, place: str) -> pd.DataFrame:

@@ -2,40 +2,51 @@
 
 from __future__ import annotations
 
+import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from phenokit.core.errors import InputError, PhenokitWarning, listing
+from phenokit.core.output import StrPath
 from phenokit.core.progress import progress
 from phenokit.core.provenance import provenance
 from phenokit.core.schema import UTILIZATION
 from phenokit.dictionary import Dictionary, Phenotype
 from phenokit.features.accounting import patients_missing
-from phenokit.features.counting import Counter
+from phenokit.features.counting import EventCounter
 from phenokit.features.events import open_events
 from phenokit.features.matrix import Assembly
-from phenokit.features.mentions import Mentions, Policy, opened
-from phenokit.features.phecodes import PhecodeMap, read_cuis
+from phenokit.features.phecodes import PhecodeMap, PhecodeSource, read_cuis
+from phenokit.features.policy import IGNORED, Policy
 from phenokit.features.table import FeatureTable
 from phenokit.features.values import Values, demographic_columns, several, summary_query, value_columns
-from phenokit.io import Records, as_records
+from phenokit.io import Records, RecordsLike, TableLike, as_records
+from phenokit.io.mentions import Mentions, MentionsLike, as_mentions
+
+
+@runtime_checkable
+class Annotates(Protocol):
+    """What `build_features` asks of an `Annotator`."""
+
+    def annotate_to(self, notes: Records, out: StrPath, /) -> object:
+        """Write the mentions in `notes` to the folder `out`."""
 
 
 def build_features(
     *,
-    notes: Any = None,
-    mentions: Any = None,
-    codes: Any = None,
-    patients: Any = None,
-    dictionary: Any = None,
-    phecodes: Any = None,
+    notes: RecordsLike | None = None,
+    mentions: MentionsLike | Annotates | None = None,
+    codes: RecordsLike | None = None,
+    patients: RecordsLike | None = None,
+    dictionary: Dictionary | TableLike | Sequence[TableLike] | None = None,
+    phecodes: PhecodeSource | None = None,
     count: str = "mentions",
-    ignore: str | Sequence[str] = ("negated", "family", "hypothetical"),
+    ignore: str | Sequence[str] = IGNORED,
     also: str | Sequence[str] = (),
     values: Values = (),
     value_summary: str = "median",
@@ -71,6 +82,11 @@ def build_features(
     memory_limit : str
         The memory for grouping events. Beyond it they spill into a private folder under ``TMPDIR``.
 
+    Returns
+    -------
+    FeatureTable
+        Its first column, ``HU``, is healthcare utilization: the number of days with a code or a note.
+
     Examples
     --------
     >>> codes = pd.DataFrame({"patient_id": "007", "date": ["2020-03-25", "2020-03-25", "2021-01-04"],
@@ -78,8 +94,7 @@ def build_features(
     >>> build_features(codes=codes).to_frame().to_dict("index")
     {'007': {'HU': 2, 'ICD10CM:L20.9': 2}}
     """
-    given = {"patients": patients, "notes": notes, "codes": codes}
-    tables = {kind: as_records(table, kind) for kind, table in given.items() if table is not None}
+    tables = _as_tables(patients=patients, notes=notes, codes=codes)
     if not tables and mentions is None:
         raise InputError("There is nothing to count. Give at least one of notes, mentions, codes and patients.")
     if codes is None and (values or phecodes is not None):
@@ -87,15 +102,16 @@ def build_features(
     policy, measures = Policy(count, several(ignore), several(also)), value_columns(values)
     value_query = summary_query(value_summary)
     phecodes = None if phecodes is None else PhecodeMap.load(phecodes)
-    dictionary = dictionary if dictionary is None or isinstance(dictionary, Dictionary) else Dictionary.load(dictionary)
+    if not isinstance(dictionary, Dictionary | None):
+        dictionary = Dictionary.load(dictionary)
     names = _labels(dictionary)
 
     with (
         open_events(memory_limit) as events,
-        opened(mentions, tables.get("notes")) as found,
+        _opened(mentions, tables.get("notes")) as found,
         progress("Counting", None) as advance,
     ):
-        counter = Counter(events, advance)
+        counter = EventCounter(events, advance)
         accounting, other_notes = _take_in(counter, tables, found, measures)
         if found:
             known = [] if dictionary is None else dictionary.concepts.index.tolist()
@@ -106,10 +122,11 @@ def build_features(
         people, days = counter.patient_table()
         assembly = Assembly(counter.patients.names)
         assembly.add_dense(UTILIZATION, "utilization", "days with a code or a note", days)
-        code_names = counter.codes.names.to_pylist()
-        assembly.add_sparse(code_names, "code", [_code_label(name, names) for name in code_names], counter.code_cells())
+        _add_codes(assembly, counter, names)
         if phecodes is not None:
-            accounting["unmapped_codes"] = phecodes.unmapped(pd.Series(counter.code_rows, index=code_names))
+            accounting["unmapped_codes"] = phecodes.unmapped(
+                pd.Series(counter.code_rows, index=counter.codes.names.to_pylist())
+            )
             _add_phecodes(assembly, counter, phecodes)
         for kind in counter.concepts:
             _add_concepts(assembly, counter, kind, names, counter.concept_cells(kind, policy))
@@ -121,14 +138,14 @@ def build_features(
     if phecodes is not None:
         features["phecodes"] = ["|".join(phecodes.columns_of(name)) for name in features.index]
     sources = tables | {"mentions": found, "dictionary": dictionary, "phecodes": phecodes}
-    inputs = {name: source.fingerprint for name, source in sources.items() if source is not None}
     settings = {"values": measures, "value_summary": value_summary, "demographics": demographics}
-    settings |= {name: value if name == "count" else list(value) for name, value in asdict(policy).items()}
-    return FeatureTable(matrix, people.iloc[assembly.order], features, accounting, provenance(settings, inputs))
+    settings |= {"count": policy.count, "ignore": list(policy.ignore), "also": list(policy.also)}
+    made_from = provenance(settings, _fingerprints(sources))
+    return FeatureTable(matrix, people.iloc[assembly.order], features, accounting, made_from)
 
 
 def build_phenome(
-    phecodes: Any, *, cuis: Any = None, min_patients: int = 20, **inputs: Any
+    phecodes: PhecodeSource, *, cuis: TableLike | None = None, min_patients: int = 20, **inputs: Any
 ) -> tuple[FeatureTable, list[Phenotype]]:
     """Make the features and the phenotype definitions for a phenome-wide run.
 
@@ -156,8 +173,32 @@ def build_phenome(
     return features, phecodes.phenotypes(features, cuis=cuis, min_patients=min_patients)
 
 
+def _as_tables(**given: RecordsLike | None) -> dict[str, Records]:
+    return {kind: as_records(table, kind) for kind, table in given.items() if table is not None}
+
+
+def _fingerprints(sources: Mapping[str, Records | Mentions | Dictionary | PhecodeMap | None]) -> dict[str, str]:
+    return {name: source.fingerprint for name, source in sources.items() if source is not None}
+
+
+@contextmanager
+def _opened(source: MentionsLike | Annotates | None, notes: Records | None) -> Iterator[Mentions | None]:
+    """Yield the mentions in `source`, if there is one. An annotator first writes them to a temporary folder."""
+    if not isinstance(source, Annotates):
+        yield None if source is None else as_mentions(source)
+        return
+    if notes is None:
+        raise InputError("The annotator has nothing to read. Give notes too.")
+    with tempfile.TemporaryDirectory(prefix="phenokit-") as folder:
+        source.annotate_to(notes, folder)
+        yield Mentions(folder)
+
+
 def _take_in(
-    counter: Counter, tables: Mapping[str, Records], mentions: Mentions | None, measures: Mapping[str, Sequence[str]]
+    counter: EventCounter,
+    tables: Mapping[str, Records],
+    mentions: Mentions | None,
+    measures: Mapping[str, Sequence[str]],
 ) -> tuple[dict[str, Any], bool]:
     """Read patients, notes and codes. Also tell whether the notes differ from those of the annotation run."""
     run, notes = mentions and mentions.run, tables.get("notes")
@@ -179,7 +220,7 @@ def _take_in(
     return accounting, other_notes
 
 
-def _account_for_patients(counter: Counter, accounting: dict[str, Any]) -> None:
+def _account_for_patients(counter: EventCounter, accounting: dict[str, Any]) -> None:
     members = counter.members()
     for table, mask in members.items():
         accounting["tables"][table]["patients"] = int(mask.sum())
@@ -205,13 +246,20 @@ def _code_label(column: str, names: Mapping[str, str]) -> str:
     return next((names[pattern] for pattern in patterns if pattern in names), column)
 
 
-def _add_concepts(assembly: Assembly, counter: Counter, kind: str, names: Mapping[str, str], cells: Any) -> None:
+def _add_codes(assembly: Assembly, counter: EventCounter, names: Mapping[str, str]) -> None:
+    codes = counter.codes.names.to_pylist()
+    assembly.add_sparse(codes, "code", [_code_label(code, names) for code in codes], counter.code_cells())
+
+
+def _add_concepts(
+    assembly: Assembly, counter: EventCounter, kind: str, names: Mapping[str, str], cells: Iterable[list[np.ndarray]]
+) -> None:
     concepts = counter.concepts[kind].names.to_pylist()
     prefix, suffix = ("", "") if kind == "concept" else (f"{kind.upper()}:", f" ({kind.replace('_', ', ')})")
     assembly.add_sparse([prefix + c for c in concepts], kind, [names.get(c, c) + suffix for c in concepts], cells)
 
 
-def _add_phecodes(assembly: Assembly, counter: Counter, phecodes: PhecodeMap) -> None:
+def _add_phecodes(assembly: Assembly, counter: EventCounter, phecodes: PhecodeMap) -> None:
     columns = [phecodes.columns_of(name) for name in counter.codes.names.to_pylist()]
     codes = np.repeat(np.arange(len(columns), dtype=np.int32), list(map(len, columns)))
     groups, names = pd.factorize(np.array([name for some in columns for name in some], object))
@@ -219,7 +267,7 @@ def _add_phecodes(assembly: Assembly, counter: Counter, phecodes: PhecodeMap) ->
     assembly.add_sparse(names.tolist(), "phecode", [phecodes.label(name) for name in names], cells)
 
 
-def _add_values(assembly: Assembly, counter: Counter, measures: Mapping[str, Sequence[str]], query: str) -> None:
+def _add_values(assembly: Assembly, counter: EventCounter, measures: Mapping[str, Sequence[str]], query: str) -> None:
     cells = np.full((len(measures), len(counter.patients)), np.nan)
     for patient, position, value in counter.cells(query, "measured"):
         cells[position, patient] = value

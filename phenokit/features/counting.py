@@ -12,14 +12,14 @@ import pyarrow.compute as pc
 from phenokit.core import schema
 from phenokit.core.errors import InputError, PhenokitWarning
 from phenokit.features.events import Events, Numbering, blocks, padded
-from phenokit.features.mentions import UNITS, Mentions, Policy
-from phenokit.io import Accounting
+from phenokit.features.policy import UNITS, Policy
+from phenokit.io.mentions import Mentions
 
 _Cells = Iterator[list[np.ndarray]]
 _NOTE_COLUMNS = ["patient_id", "note_id", "date"]
 
 
-class Counter:
+class EventCounter:
     """Takes in each table once, as numbered events, and then answers with cells.
 
     Attributes
@@ -78,9 +78,10 @@ class Counter:
         unit, dated = UNITS[policy.count], "notes" not in self._members
         self.concepts = {kind: Numbering() for kind in ("concept", *policy.also)}
         self.concepts["concept"](pa.chunked_array([known], pa.string()))
-        batches = mentions.batches([*([unit] if unit else []), *(["note_id"] if only_of_notes else [])], dated)
+        required = ["patient_id", "concept", *([unit] if unit else []), *(["note_id"] if only_of_notes else [])]
+        batches = mentions.batches(required, [*schema.FLAGS, *(["date"] if dated else [])])
         if only_of_notes:
-            batches = self._of_known_notes(batches, mentions.accounting)
+            batches = self._of_known_notes(batches, mentions)
         for patient, block in self._numbered("mentions", batches):
             if dated:
                 self._events.add("mention_days", patient=patient, day=_days(block))
@@ -96,15 +97,15 @@ class Counter:
         """Return the patients' numbers without giving out new ones. Strangers get one that nobody has."""
         return pc.index_in(block["patient_id"], self.patients.names).fill_null(len(self.patients)).to_numpy()
 
-    def _of_known_notes(self, batches: Iterable[pa.RecordBatch], account: Accounting) -> Iterator[pa.RecordBatch]:
+    def _of_known_notes(self, batches: Iterable[pa.RecordBatch], mentions: Mentions) -> Iterator[pa.RecordBatch]:
         for block in blocks(batches, self._advance):
             self._events.drop("asked")
             self._events.add("asked", self._lookup(block), position=np.arange(len(block)), note=block["note_id"])
             known = np.zeros(len(block), bool)
             for (positions,) in self.cells("SELECT position FROM asked SEMI JOIN notes USING (patient, note)", "notes"):
                 known[positions] = True
-            account.drop("not of these notes", int((~known).sum()))
-            account.kept -= int((~known).sum())
+            mentions.accounting.drop("not of these notes", int((~known).sum()))
+            mentions.accounting.kept -= int((~known).sum())
             yield from block.filter(known).to_batches()
 
     def compare_notes(self, mentions: Mentions) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from phenokit.core.errors import InputError, listing
-from phenokit.io import canonical_code, canonical_system, read_table
+from phenokit.io import TableLike, canonical_code, canonical_system, read_table
 from phenokit.io.tables.raw import column_key, file_type
 
 # The layouts differ in what they call a column, and in how they spread the columns over files.
@@ -66,7 +66,7 @@ def read_files(sources: Any) -> Iterator[pd.DataFrame]:
         yield _read_file(sources, str(sources) if isinstance(sources, str | PathLike) else "The phecode map")
 
 
-def _read_file(source: Any, name: str) -> pd.DataFrame:
+def _read_file(source: TableLike, name: str) -> pd.DataFrame:
     table = read_table(source, optional=[header for headers in _HEADERS.values() for header in headers])
     present = {column_key(header): header for header in table.columns}
     found = {

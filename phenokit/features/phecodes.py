@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.dictionary import Phenotype
 from phenokit.features.phecode_files import canonical_phecode, phecode_column, read_files
 from phenokit.features.table import FeatureTable
-from phenokit.io import read_table
+from phenokit.io import TableLike, read_table
 
 PREFIX = "PHECODE:"
 _DIAGNOSES = ("ICD9CM:", "ICD10CM:")
@@ -51,9 +51,9 @@ class PhecodeMap:
         return f"<PhecodeMap of {len(self.codes):,} ICD codes>"
 
     @classmethod
-    def load(cls, source: Any, *more: Any) -> PhecodeMap:
+    def load(cls, source: PhecodeSource, *more: TableLike) -> PhecodeMap:
         """Read a map from its files or their folder, in any of the layouts in docs/phecodes.md."""
-        if isinstance(source, cls):
+        if isinstance(source, PhecodeMap):
             return source
         files = list(read_files([source, *more]))
         maps = [file for file in files if "column" in file and len(file)]
@@ -104,7 +104,9 @@ class PhecodeMap:
             "most_common": {name: diagnoses[name] for name in lacking[:20]},
         }
 
-    def phenotypes(self, features: FeatureTable, *, cuis: Any = None, min_patients: int = 20) -> list[Phenotype]:
+    def phenotypes(
+        self, features: FeatureTable, *, cuis: TableLike | None = None, min_patients: int = 20
+    ) -> list[Phenotype]:
         """Define a phenotype for each phecode that at least `min_patients` of the table's patients have.
 
         `cuis` is a file or DataFrame with the columns ``phecode`` and ``cui``. Those of a phecode's concepts that are
@@ -147,7 +149,10 @@ class PhecodeMap:
             )
 
 
-def read_cuis(source: Any) -> pd.DataFrame:
+PhecodeSource: TypeAlias = PhecodeMap | TableLike | Sequence[TableLike]
+
+
+def read_cuis(source: TableLike) -> pd.DataFrame:
     """Read a phecode-to-CUI list, with one pair a row."""
     table = read_table(source, ["phecode", "cui"])
     phecodes = phecode_column(table["phecode"], "The phecode-to-CUI list")

@@ -17,11 +17,13 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from phenokit.core.errors import InputError, listing
+from phenokit.core.formats import Format
 from phenokit.core.output import StrPath, atomic_file
 from phenokit.core.schema import FLAGS, UTILIZATION
+from phenokit.io import Frame, as_pandas, is_frame
 
-FORMAT_VERSION = 1
-_FORMAT_KEY = "phenokit.feature_table"
+# The id is the key of the header in the file's metadata.
+FEATURE_TABLE = Format("phenokit.feature_table")
 _CELL_COLUMNS = ("feature", "value")
 _CELLS_PER_GROUP = 2_000_000
 _MOST_DENSE_CELLS = 1_000_000_000
@@ -43,6 +45,20 @@ class FeatureTable:
     accounting, provenance : dict, optional
         What became of the input rows, and what made the table. Both are saved with it.
 
+    Attributes
+    ----------
+    matrix : scipy.sparse.csr_array
+        The cells, as floats.
+    patients, features : DataFrame
+        One row for each row and for each column of `matrix`, in its order.
+    accounting, provenance : dict
+        As given.
+
+    Notes
+    -----
+    ``table[rows]`` takes patients by position, so a table goes through scikit-learn's ``train_test_split`` and
+    ``cross_val_predict``. `select` takes them by id.
+
     Examples
     --------
     >>> table = FeatureTable([[2, 0], [3, 1]], ["007", "008"], ["HU", "ICD10CM:L20.9"])
@@ -52,9 +68,9 @@ class FeatureTable:
 
     def __init__(
         self,
-        matrix: Any,
-        patients: pd.DataFrame | Iterable[str],
-        features: pd.DataFrame | Iterable[str],
+        matrix: npt.ArrayLike | sparse.sparray | sparse.spmatrix,
+        patients: Frame | Iterable[str],
+        features: Frame | Iterable[str],
         accounting: Mapping[str, Any] | None = None,
         provenance: Mapping[str, Any] | None = None,
     ) -> None:
@@ -104,8 +120,9 @@ class FeatureTable:
         return f"<FeatureTable: {self.shape[0]:,} patients x {self.shape[1]:,} features, {self.matrix.nnz:,} cells set>"
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame) -> FeatureTable:
+    def from_frame(cls, frame: Frame) -> FeatureTable:
         """Make a table from a DataFrame of numbers. Ids come from a ``patient_id`` column, or else from the index."""
+        frame = as_pandas(frame)
         if "patient_id" in frame.columns:
             frame = frame.set_index("patient_id")
         if other := [name for name, dtype in frame.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]:
@@ -141,7 +158,7 @@ class FeatureTable:
         if taken := [name for name in _CELL_COLUMNS if name in self.patients]:
             raise InputError(f"The file format needs the name {listing(taken)}. Rename that column of .patients.")
         header = {
-            "version": FORMAT_VERSION,
+            "version": FEATURE_TABLE.version,
             "features": pa.Table.from_pandas(self.features.reset_index(), preserve_index=False).to_pydict(),
             "accounting": self.accounting,
             "provenance": self.provenance,
@@ -153,7 +170,7 @@ class FeatureTable:
         starts = self.matrix.indptr
         cuts = np.unique(np.r_[0, np.searchsorted(starts, np.arange(0, starts[-1], _CELLS_PER_GROUP)), len(self)])
         with atomic_file(path) as draft, pq.ParquetWriter(draft, schema, compression="zstd") as writer:
-            writer.add_key_value_metadata({_FORMAT_KEY: json.dumps(header, default=str)})
+            writer.add_key_value_metadata({FEATURE_TABLE.id: json.dumps(header, default=str)})
             for first, last in pairwise(cuts):
                 offsets = pa.array(starts[first : last + 1] - starts[first], pa.int32())
                 span = slice(starts[first], starts[last])
@@ -169,12 +186,8 @@ class FeatureTable:
             raise InputError(f"{path} is not a file. {remedy}")
         try:
             with pq.ParquetFile(path) as file:
-                header = json.loads((file.metadata.metadata or {})[_FORMAT_KEY.encode()])
-                if header["version"] > FORMAT_VERSION:
-                    raise InputError(
-                        f"{path} has format version {header['version']}, and this phenokit reads up to "
-                        f"{FORMAT_VERSION}. Upgrade phenokit."
-                    )
+                header = json.loads((file.metadata.metadata or {})[FEATURE_TABLE.id.encode()])
+                header = FEATURE_TABLE.upgrade(header, version=header["version"], source=path)
                 features = pd.DataFrame(header["features"]).set_index("feature")
                 people = file.read([name for name in file.schema_arrow.names if name not in _CELL_COLUMNS])
                 patients = people.to_pandas(date_as_object=False).set_index("patient_id")
@@ -202,7 +215,9 @@ def _read_cells(file: pq.ParquetFile, width: int) -> sparse.csr_array:
     return matrix
 
 
-def _axis(labels: pd.DataFrame | Iterable[str], name: str) -> pd.DataFrame:
+def _axis(labels: Frame | Iterable[str], name: str) -> pd.DataFrame:
+    if is_frame(labels):
+        labels = as_pandas(labels)
     if not isinstance(labels, pd.DataFrame):
         labels = pd.DataFrame(index=labels if isinstance(labels, pd.Index) else list(labels))
     elif name in labels.columns:

@@ -26,7 +26,7 @@ from phenokit.core.output import StrPath, atomic_file, private_folder
 from phenokit.core.provenance import provenance
 from phenokit.core.schema import MENTIONS
 from phenokit.io import Accounting, Part, Records
-from phenokit.io.mentions import FORMAT_VERSION, LEDGER, MANIFEST, has_part, read_manifest
+from phenokit.io.mention_folder import LEDGER, MANIFEST, MENTION_FOLDER, has_part, read_manifest
 from phenokit.jobs.chunks import Chunk, Failures, parquet_bytes
 
 FAILED = "_failed.jsonl"
@@ -82,7 +82,8 @@ class Run:
         self.inputs = self._match(earlier, overwrite)
         fingerprints = {part.name: part.fingerprint for part in notes.parts}
         self._manifest = {
-            "version": FORMAT_VERSION,
+            "format": MENTION_FOLDER.id,
+            "version": MENTION_FOLDER.version,
             "annotator": annotator,
             "notes": notes.fingerprint,
             "provenance": provenance({"annotator": annotator}, fingerprints),

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.dataset as ds
 
 from phenokit.cohort import Evidence
 from phenokit.dictionary import Phenotype
@@ -77,7 +76,7 @@ def contributions(model: Any, evidence: Evidence, phenotype: str, patient: str) 
     tables = {"notes": evidence.notes, "codes": evidence.codes, "patients": people}
     same_terms = evidence.features.provenance.get("inputs", {}).get("dictionary") == model.recipe_.terms.fingerprint
     if evidence.mentions is not None and (same_terms or evidence.notes is None):
-        tables["mentions"] = evidence.mentions.to_table(filter=ds.field("patient_id").cast("string") == patient)
+        tables["mentions"] = evidence.mentions.table({"patient_id": [patient]})
     charts = model.recipe_.gather(tables, only=pd.Index([patient]))
     parts, counted = model.explain(model.recipe_.describe(charts), phenotype, patient), model.recipe_.counted(charts)
     return parts.assign(

@@ -10,7 +10,8 @@ import pandas as pd
 from phenokit.cohort import Evidence
 from phenokit.core.errors import InputError, listing
 from phenokit.core.output import StrPath, atomic_file
-from phenokit.evaluation.labels import KEY_SUFFIX, KEY_VERSION
+from phenokit.evaluation.labels import KEY_SUFFIX, REVIEW_KEY
+from phenokit.io import Frame, as_pandas
 from phenokit.io.tables.writing import write_table
 from phenokit.report.charts import chart_lines, one_line
 
@@ -22,7 +23,7 @@ _MOST_CHARTS = 100_000
 
 def write_review(
     path: StrPath,
-    charts: pd.DataFrame,
+    charts: Frame,
     evidence: Evidence | None = None,
     model: Any = None,
     *,
@@ -54,7 +55,7 @@ def write_review(
     >>> write_review(Path(tempfile.mkdtemp()) / "review.xlsx", charts).name
     'review.key.json'
     """
-    sheet_path = Path(path).expanduser()
+    charts, sheet_path = as_pandas(charts), Path(path).expanduser()
     key_path = sheet_path.with_suffix(KEY_SUFFIX)
     if sheet_path.suffix.lower() not in (".xlsx", ".csv"):
         raise InputError(f"{path} has no ending that says its format. Give a name that ends in .xlsx or .csv.")
@@ -81,7 +82,12 @@ def write_review(
         cells = lines.map(lambda cell: "\n".join(map(one_line, cell)))
         sheet = sheet.join(cells.loc[:, (cells != "").any()])
     with atomic_file(key_path) as draft:
-        key = {"version": KEY_VERSION, "draw": draw, "charts": charts.to_dict("records")}
+        key = {
+            "format": REVIEW_KEY.id,
+            "version": REVIEW_KEY.version,
+            "draw": draw,
+            "charts": charts.to_dict("records"),
+        }
         draft.write_text(json.dumps(key, indent=1), encoding="utf-8")
         (_write_csv if sheet_path.suffix.lower() == ".csv" else _write_workbook)(sheet, sheet_path)
     return key_path

@@ -10,8 +10,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from phenokit.core.errors import InputError, listing
+from phenokit.core.formats import Format
 
-FORMAT_VERSION = 1
+# People type this file, so it names only its version, and one that names none is of version 1.
+STUDY_FILE = Format("phenokit.study")
 
 
 def _as_list(value: Any) -> Any:
@@ -81,7 +83,7 @@ InputEntry = Annotated[Input, _as_table("path")]
 
 
 class StudyFile(_Closed):
-    format: Annotated[int, Field(ge=1)] = FORMAT_VERSION
+    format: Annotated[int, Field(ge=1)] = STUDY_FILE.version
     title: str = "Phenotyping report"
     subtitle: str | None = None
     out: str | None = None
@@ -130,8 +132,7 @@ def read_study_file(path: Path) -> StudyFile:
         raise InputError(
             f"{path} is not valid TOML: {error}. Put text in straight quotes, and Windows paths in single quotes."
         ) from None
-    if isinstance(version := given.get("format"), int) and version > FORMAT_VERSION:
-        raise InputError(f"{path} has format {version}, and this phenokit reads up to {FORMAT_VERSION}. Upgrade it.")
+    given = upgraded(given, path)
     try:
         return StudyFile.model_validate(given)
     except ValidationError as error:
@@ -142,6 +143,16 @@ def read_study_file(path: Path) -> StudyFile:
             raise _unknown(key, _TABLES[".".join(table)].model_fields, place) from None
         problem = "is missing. Add it" if fault["type"] == "missing" else f"is wrong. {_advice(fault)}"
         raise InputError(f"In {place}, {key!r} {problem}.") from None
+
+
+def upgraded(settings: dict[str, Any], source: Path) -> dict[str, Any]:
+    """Return what a study file of any version says, in the terms of the current one."""
+    version = settings.get("format", 1)
+    if isinstance(version, str | float) and str(version).removesuffix(".0").isdecimal():  # typed as "1" or 1.0
+        version = int(float(version))
+    if type(version) is not int or version < 1:
+        raise InputError(f"In {source}, 'format' is wrong. Give a whole number, such as 1.")
+    return STUDY_FILE.upgrade(settings, version=version, source=source)
 
 
 def check_keywords(function: Any, given: Mapping[str, Any], place: str, taken: Iterable[str]) -> None:

@@ -14,7 +14,7 @@ from phenokit.core.output import StrPath, atomic_file
 from phenokit.evaluation import as_probabilities
 from phenokit.evaluation.probabilities import phenotypes_in
 from phenokit.features.table import FeatureTable
-from phenokit.io.mentions import read_manifest
+from phenokit.io.mention_folder import read_manifest
 from phenokit.io.tables.writing import write_table
 from phenokit.loading import load_model
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from phenokit import FeatureTable, InputError
+from phenokit.core.formats import Format
 from phenokit.features import table as table_module
 
 
@@ -79,7 +80,7 @@ def test_other_files_are_refused(tmp_path, monkeypatch):
         with pytest.raises(InputError, match=name):
             FeatureTable.load(tmp_path / name)
     with monkeypatch.context() as patch:
-        patch.setattr(table_module, "FORMAT_VERSION", 2)
+        patch.setattr(table_module, "FEATURE_TABLE", Format("phenokit.feature_table", (dict,)))
         example().save(tmp_path / "new.parquet")
     with pytest.raises(InputError, match="Upgrade"):
         FeatureTable.load(tmp_path / "new.parquet")
