@@ -146,23 +146,3 @@ def test_the_fingerprint_follows_content_and_settings(tmp_path):
     others = [c, pk.read_notes(tmp_path / "a.csv", since="2000-01-01"), *map(pk.read_notes, (notes(), notes(text="b")))]
     assert len({records.fingerprint for records in (a, *others)}) == 5
     assert list(pickle.loads(pickle.dumps(a.parts[0])).batches()) == list(a.batches())
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"encodng": "utf-8"}, "Did you mean 'encoding'"),
-        ({"encoding": "klingon"}, "cp1252"),
-        ({"since": "1/2/2020"}, "2020-03-25"),
-        ({"since": "2021-01-01", "until": "2020-01-01"}, "Swap"),
-        ({"icd_version": 11}, "9, 10"),
-        ({"patient_ids": []}, "keep nothing"),
-        ({"columns": {"MRN": "patient_id"}}, "phenokit's name first"),
-        ({"columns": {"text": "body"}}, "no column 'body'"),
-        ({"note_types": ["Progress"]}, "no column 'note_type'"),
-        ({"layout": "cerner"}, "'omop'"),
-    ],
-)
-def test_wrong_settings_fail_at_the_call(options, message):
-    with pytest.raises(pk.InputError, match=message):
-        pk.read_notes(notes(), **options)

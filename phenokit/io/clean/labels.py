@@ -24,6 +24,10 @@ ANSWERS = {
 }
 
 
+def _may_be_ids(index: pd.Index) -> bool:
+    return index.nlevels == 1 and not isinstance(index, pd.RangeIndex)
+
+
 def read_labels(source: TableLike | pd.Series, *, encoding: str | None = None) -> pd.DataFrame:
     """Read chart-review labels: ``patient_id``, then one column per phenotype.
 
@@ -36,8 +40,7 @@ def read_labels(source: TableLike | pd.Series, *, encoding: str | None = None) -
     {'1': 1.0, '2': nan}
     """
     table = open_table(source.to_frame() if isinstance(source, pd.Series) else source, ["patient_id"], encoding)
-    indexed = isinstance(source, pd.DataFrame | pd.Series) and source.index.nlevels == 1
-    if indexed and not table.has("patient_id") and not isinstance(source.index, pd.RangeIndex):
+    if isinstance(source, pd.DataFrame | pd.Series) and not table.has("patient_id") and _may_be_ids(source.index):
         return read_labels(source.rename_axis("patient_id"))
     cells = read_whole(table, ["patient_id"], ())
     header = table.header[table.position("patient_id")]
