@@ -1,9 +1,12 @@
 """Compiling kernels with numba."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -21,6 +24,16 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]
             return numba.njit(**options)(function)
 
     return compile_later
+
+
+def helper(function: Function) -> Function:
+    """Let kernels call a function that neither makes nor returns an array. From Python it stays a plain function.
+
+    LLVM inlines it, which compiles faster than numba's ``inline="always"``. It counts no references (``_nrt``, an
+    option that numba does not document), since counting them for each array passed makes annotation five times slower.
+    numba's cache watches only a kernel's own file: after editing a helper in another, delete the ``*.nbi`` files.
+    """
+    return register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
 
 
 def cores() -> int:

@@ -17,7 +17,7 @@ from phenokit.notes.match.terms import Terms, strings, totals
 from phenokit.notes.rules import Rules
 from phenokit.notes.spelling import Speller
 from phenokit.notes.text.grids import Grids
-from phenokit.notes.text.layout import Layout, layout_roles
+from phenokit.notes.text.layout import Page, layout_roles
 from phenokit.notes.text.sections import Sections
 from phenokit.notes.text.sentences import Sentences, split
 from phenokit.notes.text.spans import NO_SPANS, Spans
@@ -157,10 +157,10 @@ class Reader:
 
     def _lay_out(self, tokens: Tokens, words: Words, targets: Spans) -> tuple[Sentences, Spans, np.ndarray]:
         """Return the sentences, the section headers, and the header that governs each sentence."""
-        page = Layout.of(tokens, words, self._roles)
+        page = Page.of(tokens, words, self._roles)
         headers = self._sections.headers(tokens, words, page)
         titles = self._sections.titles(headers)
-        sentences = split(page, titles, Spans.join(targets, self._grids.settle(tokens, words, page)))
+        sentences = split(page, titles, Spans.join(targets, self._grids.read_ticks(tokens, words, page)))
         tokens.sentence = np.arange(len(sentences.first), dtype=np.int32).repeat(sentences.stop - sentences.first)
         words.shape[sentences.first] |= OPENS
         return sentences, titles, self._sections.govern(headers, sentences, page)

@@ -13,8 +13,8 @@ from phenokit.core.errors import InputError
 from phenokit.dictionary import Dictionary
 from phenokit.notes.attributes import clauses as word
 from phenokit.notes.attributes.clauses import Clauses
-from phenokit.notes.attributes.layout import Layout
 from phenokit.notes.attributes.times import find_times
+from phenokit.notes.attributes.word_order import WordOrder
 from phenokit.notes.text.spans import Spans, ranges
 from phenokit.notes.text.tokens import Tokens
 
@@ -83,16 +83,16 @@ class Linker:
 
         opening, adjective = clauses.role[attributes.first], clauses.role[findings.stop - 1] & word.ADJECTIVE > 0
         clauses.mask(findings, attributes)
-        layout, pairs = Layout(clauses, findings, adjective), []
+        word_order, pairs = WordOrder(clauses, findings, adjective), []
         kind = self._kind[attributes.label]
         for chosen, is_site in ((kind == _SITE, True), (kind != _SITE, False)):
             if len(position := np.flatnonzero(chosen)):
                 spans = attributes[position]
                 if is_site:
-                    nearest, first, stop = layout.sites(spans, opening[position])
+                    nearest, first, stop = word_order.sites(spans, opening[position])
                 else:
-                    ahead = fits(spans.label, layout.neighbours(spans)[1])
-                    nearest, first, stop = layout.times(spans, opening[position], ahead)
+                    ahead = fits(spans.label, word_order.neighbours(spans)[1])
+                    nearest, first, stop = word_order.times(spans, opening[position], ahead)
                 # In "eczema and arthritis of the hands", a site that arthritis cannot take is not the eczema's.
                 owner, finding = ranges(first, np.where(fits(spans.label, nearest), stop, first))
                 kept = fits(spans.label[owner], finding)

@@ -105,12 +105,8 @@ class Assertion:
 
     def _modifiers(self, bounds: np.ndarray, first: np.ndarray, stop: np.ndarray, code: np.ndarray) -> np.ndarray:
         """Return, for each item and flag, the item that sets it, or -1."""
-        items = len(code)
-        skeleton, slot_bounds = np.empty((items, 2), np.int16), np.zeros(len(bounds), np.int64)
-        item_of, slot_of = np.full((2, items + 1), -1, np.int64)
-        work = np.empty((2, items), np.int64)
         place = (np.maximum(first - np.roll(stop, 1), 0) + 1).cumsum()
-        skeletons.reduce(bounds, place, code, self._table, work, skeleton, item_of, slot_of, slot_bounds)
+        skeleton, slot_bounds, item_of, slot_of = skeletons.reduce(bounds, place, code, self._table)
         buffers = [None, pa.py_buffer(slot_bounds * skeleton.strides[0]), pa.py_buffer(skeleton)]
         encoded = pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers).dictionary_encode()
         if self._bytes > _MOST_BYTES:
@@ -119,7 +115,7 @@ class Assertion:
         by_sentence = b"".join([answers[position] for position in encoded.indices.to_numpy().tolist()])
         cue = np.frombuffer(by_sentence, np.int16).reshape(-1, len(FLAGS))
         slot = np.where(cue < 0, -1, cue + slot_bounds[:-1].repeat(np.diff(slot_bounds))[:, None])
-        return np.append(item_of[slot], np.full((1, len(FLAGS)), -1), axis=0)[slot_of[:-1]]
+        return np.append(item_of[slot], np.full((1, len(FLAGS)), -1), axis=0)[slot_of]
 
     def _answer(self, skeleton: bytes) -> bytes:
         if skeleton not in self._answers:
@@ -150,23 +146,23 @@ class Assertion:
         return None
 
     def _tabulate(self) -> np.ndarray:
-        """Describe each kind of cue in the columns that `skeletons.reduce` reads."""
+        """Describe each kind of cue as a `skeletons.KIND`."""
         if len(self._categories) > _MOST_CATEGORIES:
             raise InputError(f"The rules have more than {_MOST_CATEGORIES} categories. Merge some of them.")
         bit = {category: 1 << position for position, category in enumerate([TERMINATE, *self._categories])}
-        table = np.zeros((len(self._kinds), 6), np.int64)
+        table = np.zeros(len(self._kinds), skeletons.KIND)
         for row, kind in zip(table, self._kinds, strict=True):
             for effect in kind:
-                row[skeletons.CATEGORIES] |= bit[effect.category]
+                row["categories"] |= bit[effect.category]
                 if effect.flag is None:
                     continue
                 enders = sum(bit.get(name, 0) for name in {TERMINATE, effect.category, *effect.terminated_by})
                 # To keep the nearest targets on either side, ConText needs true distances.
                 nearest = effect.max_targets and effect.direction == "BIDIRECTIONAL"
                 reach = min(effect.max_scope or (LONGEST_SENTENCE if nearest else 0), LONGEST_SENTENCE)
-                row[skeletons.COUNTS_TARGETS] |= bool(effect.max_targets)
-                for side, opposite in enumerate(["BACKWARD", "FORWARD"]):
+                row["counts_targets"] |= bool(effect.max_targets)
+                for side, opposite in [("forward", "BACKWARD"), ("backward", "FORWARD")]:
                     if effect.direction != opposite:
-                        row[skeletons.ENDS_FORWARD + side] |= enders
-                        row[skeletons.REACH_FORWARD + side] = max(row[skeletons.REACH_FORWARD + side], reach)
+                        row[f"ends_{side}"] |= enders
+                        row[f"reach_{side}"] = max(row[f"reach_{side}"], reach)
         return table

@@ -1,4 +1,4 @@
-"""Settling what each distinct word is, once: its term, its cue and its spelling."""
+"""Looking each distinct word up once: its term, its cue and its spelling."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -17,6 +17,8 @@ from phenokit.notes.text.words import PUNCT, SPACED, fold, shape, stem, unplural
 _MOST_WORDS = 300_000
 _LONGEST_REMEMBERED = 64
 _HYPHEN = re.compile(r"-\s*")
+# The columns of the memory, in the order of the fields of `Words`.
+_COLUMNS = _TERM, _CUE, _SHAPE, _EDITS, _CASED = range(5)
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Lexicon:
         self._stems: dict[str, int] = {}
         self._cased: dict[str, int] = {}
         self._rows: dict[str, int] = {}
-        self._table = np.empty((0, 5), np.int32)
+        self._table = np.empty((0, len(_COLUMNS)), np.int32)
         self._filled = 0
 
     def __len__(self) -> int:
@@ -79,28 +81,28 @@ class Lexicon:
     def _remember(self, words: list[str]) -> range:
         rows = range(self._filled, self._filled + len(words))
         if rows.stop > len(self._table):
-            self._table = np.resize(self._table, (2 * rows.stop, 5))
-        self._table[rows.start : rows.stop] = self._settle(words)
+            self._table = np.resize(self._table, (2 * rows.stop, len(_COLUMNS)))
+        self._table[rows.start : rows.stop] = self._look_up(words)
         self._filled = rows.stop
         self._rows.update({word: row for word, row in zip(words, rows, strict=True) if len(word) < _LONGEST_REMEMBERED})
         return rows
 
-    def _settle(self, words: list[str]) -> np.ndarray:
+    def _look_up(self, words: list[str]) -> np.ndarray:
         stems, cues = self._stems, self._cues
         singulars = list(map(unpluralized, words))
         folded = list(map(fold, singulars))
         plain = [word if word.isalpha() or len(word) < 3 else _HYPHEN.sub("", word) for word in folded]
-        table = np.zeros((len(words), 5), np.int32)
-        table[:, 0] = list(map(stems.get, map(stem, plain), repeat(0)))
-        table[:, 1] = list(map(cues.get, folded, repeat(OTHER)))
-        table[:, 2] = list(map(shape, words))
-        table[:, 4] = list(map(self._cased.get, singulars, repeat(0)))
+        table = np.zeros((len(words), len(_COLUMNS)), np.int32)
+        table[:, _TERM] = list(map(stems.get, map(stem, plain), repeat(0)))
+        table[:, _CUE] = list(map(cues.get, folded, repeat(OTHER)))
+        table[:, _SHAPE] = list(map(shape, words))
+        table[:, _CASED] = list(map(self._cased.get, singulars, repeat(0)))
         if self.speller is not None:
-            unknown = [row for row in np.flatnonzero(table[:, 0] == 0).tolist() if folded[row].isalpha()]
+            unknown = [row for row in np.flatnonzero(table[:, _TERM] == 0).tolist() if folded[row].isalpha()]
             distinct = list(dict.fromkeys(folded[row] for row in unknown if folded[row] not in cues))
             corrections = dict(zip(distinct, self.speller.correct(distinct), strict=True))
             for row in unknown:
                 if correction := corrections.get(folded[row]):
                     word = fold(correction.word)
-                    table[row] = self.id(word), cues.get(word, OTHER), table[row, 2], correction.edits, 0
+                    table[row] = self.id(word), cues.get(word, OTHER), table[row, _SHAPE], correction.edits, 0
         return table

@@ -1,16 +1,17 @@
 """Matching the literals and token patterns of rules, with one automaton over word ids."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from phenokit.core.errors import InputError, listing
-from phenokit.core.jit import kernel
+from phenokit.core.jit import helper, kernel
 from phenokit.notes.text import words as bits
-from phenokit.notes.text.spans import Spans, collect
+from phenokit.notes.text.spans import Spans, add_span, collect
 from phenokit.notes.text.tokens import JOINER
 from phenokit.notes.text.words import fold
 
@@ -33,9 +34,41 @@ _MOST_REPEATS = 12
 _REPEATS = {"1": (1, 1), "?": (0, 1), "*": (0, _MOST_REPEATS), "+": (1, _MOST_REPEATS)}
 # The tokens of a phrase in a rule, split as tokens.py splits notes.
 _TOKEN = re.compile(r"n't|[^\W\d_]+?(?=n't)|'s\b|[^\W\d_]+|\d+|\S")
-_STACK = 4096
+_STACK = 4096  # partial matches that may wait at once
 _ALWAYS = 0  # the test that every word passes
-_NEEDS = 4
+_NEEDS = 4  # tokens of a rule that a sentence is checked for before the rule is tried
+_START = 0  # the node at which every rule starts
+_NONE = -1
+
+# A test is a set of words. An edge is taken by a token that passes `test` and whose shape has `value` under `mask`.
+# The `siblings` edges made for one token of a pattern stand together, and a word that fails `guard` fails them all.
+_EDGE_FIELDS = ("source", "target", "test", "mask", "value", "zone", "guard", "siblings")
+_EDGE = np.dtype([(name, np.int32) for name in _EDGE_FIELDS], align=True)
+# A partial match: its node, the next token, and the tokens at which its cue starts and stops so far.
+_STATE = np.dtype([(name, np.int64) for name in ("node", "at", "first", "stop")], align=True)
+
+
+class _Automaton(NamedTuple):
+    passes: np.ndarray  # by word: the tests that it passes, as bits
+    edges: np.ndarray  # of _EDGE, sorted by source, so that the opening edges, which leave _START, come first
+    first_edge: np.ndarray  # by node: where its edges start
+    accepts: np.ndarray  # by node: the rule that has matched there, or _NONE
+    needs: np.ndarray  # by opening edge: tests that some word of the sentence must pass
+    opening: np.ndarray  # the opening edges that each word passes, word after word
+    first_opening: np.ndarray  # by word: where its part of `opening` starts
+    wildcards: np.ndarray  # the opening edges that nearly any word passes, which are left out of `opening`
+
+
+class _CueText(NamedTuple):
+    word: np.ndarray
+    shape: np.ndarray
+    kind: np.ndarray
+
+
+class _Scratch(NamedTuple):
+    stack: np.ndarray  # of _STATE
+    passed: np.ndarray  # the tests that some word of the sentence passes, as bits
+    wildcards: np.ndarray  # those whose needs the sentence meets
 
 
 class Vocabulary:
@@ -76,28 +109,28 @@ class Patterns:
         self._sets: dict[tuple[frozenset[int], bool], int] = {(frozenset(), True): _ALWAYS}
         self._branches: dict[frozenset[tuple[int, ...]], list[tuple[frozenset[int], frozenset[tuple[int, ...]]]]] = {}
         self._openers: dict[frozenset[tuple[int, ...]], int] = {}
-        self._edges: list[tuple[int, ...]] = []
-        self._accepts = [-1]
+        self._edges: list[tuple[int, ...]] = []  # in the order of _EDGE_FIELDS
+        self._accepts = [_NONE]
         self._needs: list[list[int]] = []  # by opening edge: tests that some word of the sentence must pass
         for position, rule in enumerate(rules):
             try:
                 self._add(position, rule)
             except InputError as error:
                 raise InputError(f"{rule['source']}, rule {rule['literal']!r}: {error}.") from None
-        self._arrays: tuple[np.ndarray, ...] | None = None
+        self._automaton: _Automaton | None = None
 
     def find(self, word: np.ndarray, shape: np.ndarray, kind: np.ndarray, first: np.ndarray, stop: np.ndarray) -> Spans:
         """Return every match within the given ranges of tokens."""
-        if self._arrays is None:
-            self._arrays = self._freeze()
-        stack, passed = np.empty((_STACK, 4), np.int64), np.empty(self._arrays[0].shape[1], np.int64)
-        live = np.empty_like(self._arrays[-2])
-        return collect(_match, len(word) // 2 + 16, word, shape, kind, first, stop, *self._arrays, stack, passed, live)
+        if self._automaton is None:
+            self._automaton = self._freeze()
+        automaton = self._automaton
+        scratch = _Scratch(np.empty(_STACK, _STATE), np.empty_like(automaton.passes[0]), automaton.wildcards.copy())
+        return collect(_match, len(word) // 2 + 16, _CueText(word, shape, kind), first, stop, automaton, scratch)
 
     def _add(self, position: int, rule: Mapping[str, Any]) -> None:
         metadata = rule.get("metadata") or {}
         pattern = rule.get("pattern") or [{"LOWER": rule["literal"]}]
-        nodes, needs, earlier = [0], [_ALWAYS] * _NEEDS, len(self._edges)
+        nodes, needs, earlier = [_START], [_ALWAYS] * _NEEDS, len(self._edges)
         for zone, tokens in enumerate([metadata.get("preceded_by", []), pattern, metadata.get("followed_by", [])]):
             if not isinstance(tokens, list) or not all(isinstance(token, dict) for token in tokens):
                 raise InputError("write the pattern as a list of tokens; regular expressions are not supported")
@@ -114,7 +147,7 @@ class Patterns:
                     if repeat >= least:
                         ends.append(target)
                 nodes = ends
-        self._needs += [needs[-_NEEDS:]] * sum(edge[0] == 0 for edge in self._edges[earlier:])
+        self._needs += [needs[-_NEEDS:]] * sum(edge[0] == _START for edge in self._edges[earlier:])
         for node in filter(None, nodes):
             self._accepts[node] = position
 
@@ -178,35 +211,31 @@ class Patterns:
         return self._branches[phrases]
 
     def _node(self) -> int:
-        self._accepts.append(-1)
+        self._accepts.append(_NONE)
         return len(self._accepts) - 1
 
-    def _freeze(self) -> tuple[np.ndarray, ...]:
+    def _freeze(self) -> _Automaton:
         """Turn the automaton into arrays, once every list of rules has added its words to the vocabulary."""
-        passes = np.zeros((len(self._vocabulary.ids), -(-len(self._sets) // 64) * 64), bool)
+        passes = np.zeros((len(self._vocabulary.ids), math.ceil(len(self._sets) / 64) * 64), bool)
         for (words, negated), test in self._sets.items():
             if negated:
                 passes[:, test] = True
             passes[list(words), test] = not negated
-        edges = np.fromiter(chain.from_iterable(self._edges), np.int32).reshape(-1, 8)
-        needs = np.array(self._needs, np.int32).reshape(-1, _NEEDS)
-        edges = edges[np.argsort(edges[:, 0], kind="stable")]
-        first_edge = np.searchsorted(edges[:, 0], np.arange(len(self._accepts) + 1))
-        # The opening edges that nearly any word passes are listed once, and the others by word.
-        tests = edges[: first_edge[1], 2]
-        loose = passes[OTHER, tests]
-        word, opening = np.nonzero(passes[:, tests] & ~loose)
-        first_opening = np.searchsorted(word, np.arange(len(passes) + 1))
-        packed = np.packbits(passes, axis=1, bitorder="little").view("<i8")
-        return (
-            packed,
-            edges,
-            needs,
-            first_edge,
-            opening.copy(),
-            first_opening,
-            np.flatnonzero(loose),
-            np.array(self._accepts),
+        edges = np.fromiter(chain.from_iterable(self._edges), np.int32).view(_EDGE)
+        edges = edges[np.argsort(edges["source"], kind="stable")]
+        first_edge = np.searchsorted(edges["source"], np.arange(len(self._accepts) + 1))
+        opening_tests = edges["test"][: first_edge[_START + 1]]
+        is_wildcard = passes[OTHER, opening_tests]
+        word, opening = np.nonzero(passes[:, opening_tests] & ~is_wildcard)
+        return _Automaton(
+            passes=np.packbits(passes, axis=1, bitorder="little").view("<i8"),
+            edges=edges,
+            first_edge=first_edge,
+            accepts=np.array(self._accepts),
+            needs=np.array(self._needs, np.int32).reshape(-1, _NEEDS),
+            opening=opening.copy(),
+            first_opening=np.searchsorted(word, np.arange(len(passes) + 1)),
+            wildcards=np.flatnonzero(is_wildcard),
         )
 
 
@@ -221,87 +250,141 @@ def _repeats(operator: Any) -> tuple[int, int]:
     return _REPEATS[str(operator)]
 
 
-@kernel(inline="always")
-def _is_met(needs: np.ndarray, edge: int, passed: np.ndarray) -> int:
-    """Return 1 if the sentence has every word that the rule of an opening edge needs."""
-    met = 1
-    for need in range(_NEEDS):
-        met &= passed[needs[edge, need] >> 6] >> (needs[edge, need] & 63)
-    return met
-
-
 @kernel()
 def _match(
-    word: np.ndarray,
-    shape: np.ndarray,
-    kind: np.ndarray,
-    firsts: np.ndarray,
-    stops: np.ndarray,
-    passes: np.ndarray,
-    edges: np.ndarray,
-    needs: np.ndarray,
-    first_edge: np.ndarray,
-    opening: np.ndarray,
-    first_opening: np.ndarray,
-    loose: np.ndarray,
-    accepts: np.ndarray,
-    stack: np.ndarray,
-    passed: np.ndarray,
-    live: np.ndarray,
-    found: np.ndarray,
+    text: _CueText, firsts: np.ndarray, stops: np.ndarray, automaton: _Automaton, scratch: _Scratch, found: np.ndarray
 ) -> int:
+    """Add the matches in each sentence to `found`, and return their number."""
     count = 0
-    for part in range(len(firsts)):
-        low, high = firsts[part], stops[part]
-        # Most rules need a word that the sentence lacks, and are not started at all.
-        for cell in range(len(passed)):
-            passed[cell] = passes[EDGE, cell]
-        for at in range(low, high):
-            here = word[at]
-            for cell in range(len(passed)):
-                passed[cell] |= passes[here, cell]
-        lives = 0
-        for edge in loose:
-            live[lives] = edge
-            lives += _is_met(needs, edge, passed)
-        for origin in range(low - 1, high):
-            if origin >= low and not lives and first_opening[word[origin]] == first_opening[word[origin] + 1]:
-                continue
-            # A state is a node, the next token, and where the cue began and ended.
-            stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = 0, origin, -1, -1
-            depth = 1
-            while depth:
-                depth -= 1
-                node, at, first, stop = stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3]
-                inside = low <= at < high
-                here, looks = (word[at], shape[at]) if inside else (EDGE, 0)
-                skip = node > 0 and inside and kind[at] == JOINER
-                begin, end = (first_edge[node], first_edge[node + 1])
-                if node == 0:
-                    begin, end = first_opening[here], first_opening[here + 1] + lives
-                while begin < end:
-                    edge = begin if node else opening[begin] if begin < end - lives else live[end - 1 - begin]
-                    test, guard = edges[edge, 2], edges[edge, 6]
-                    if node and not passes[here, guard >> 6] >> (guard & 63) & 1:
-                        begin += edges[edge, 7]
-                        continue
-                    begin += 1
-                    if looks & edges[edge, 3] != edges[edge, 4] or not passes[here, test >> 6] >> (test & 63) & 1:
-                        continue
-                    if node == 0 and not _is_met(needs, edge, passed):
-                        continue
-                    target, began, ended, skip = edges[edge, 1], first, stop, False
-                    if edges[edge, 5] == _CUE and inside:
-                        began, ended = at if first < 0 else first, at + 1
-                    if accepts[target] >= 0 and began >= 0:
-                        if count < found.shape[1]:
-                            found[0, count], found[1, count], found[2, count] = began, ended, accepts[target]
-                        count += 1
-                    if at < high and first_edge[target] < first_edge[target + 1] and depth < _STACK:
-                        stack[depth, 0], stack[depth, 1] = target, at + 1
-                        stack[depth, 2], stack[depth, 3] = began, ended
-                        depth += 1
-                if skip:  # a hyphen that the pattern does not ask for: "rule-out" is "rule out"
-                    stack[depth, 1] = at + 1
-                    depth += 1
+    for sentence in range(len(firsts)):
+        low, high = firsts[sentence], stops[sentence]
+        wildcards = _screen(text, low, high, automaton, scratch)
+        for origin in range(low - 1, high):  # a pattern may start at the EDGE before the sentence
+            if origin < low or wildcards or _opens_a_rule(automaton, text.word[origin]):
+                count = _match_from(text, origin, low, high, automaton, scratch, wildcards, found, count)
     return count
+
+
+@helper
+def _screen(text: _CueText, low: int, high: int, automaton: _Automaton, scratch: _Scratch) -> int:
+    """Fill ``scratch.passed`` and ``scratch.wildcards`` for a sentence, and return the number of those wildcards.
+
+    Most rules need a word that the sentence lacks, and so are not started at all.
+    """
+    passed = scratch.passed
+    for cell in range(len(passed)):
+        passed[cell] = automaton.passes[EDGE, cell]
+    for at in range(low, high):
+        word = text.word[at]
+        for cell in range(len(passed)):
+            passed[cell] |= automaton.passes[word, cell]
+    kept = 0
+    for edge in automaton.wildcards:
+        scratch.wildcards[kept] = edge
+        kept += _needs_are_met(automaton, edge, passed)
+    return kept
+
+
+@helper
+def _match_from(
+    text: _CueText,
+    origin: int,
+    low: int,
+    high: int,
+    automaton: _Automaton,
+    scratch: _Scratch,
+    wildcards: int,
+    found: np.ndarray,
+    count: int,
+) -> int:
+    """Search depth first from the token `origin` of the sentence from `low` to `high`, and return the new count."""
+    depth = _push(scratch.stack, 0, _START, origin, _NONE, _NONE)
+    while depth:
+        depth -= 1
+        state = scratch.stack[depth]
+        node, at, first, stop = state.node, state.at, state.first, state.stop
+        inside = low <= at < high
+        word, shape = (text.word[at], text.shape[at]) if inside else (EDGE, 0)
+        moved = False
+        cursor, end = _candidates(automaton, node, word, wildcards)
+        while cursor < end:
+            taken, cursor = _try_edge(automaton, scratch, node, word, shape, cursor, end, wildcards)
+            if taken == _NONE:
+                continue
+            moved, target = True, automaton.edges[taken].target
+            cue_first, cue_stop = first, stop
+            if automaton.edges[taken].zone == _CUE and inside:
+                cue_first, cue_stop = at if first == _NONE else first, at + 1
+            if automaton.accepts[target] != _NONE and cue_first != _NONE:
+                count = add_span(found, count, cue_first, cue_stop, automaton.accepts[target])
+            if at < high and automaton.first_edge[target] < automaton.first_edge[target + 1]:
+                depth = _push(scratch.stack, depth, target, at + 1, cue_first, cue_stop)
+        # A hyphen that the pattern does not ask for is passed over: "rule-out" is "rule out".
+        if not moved and node != _START and inside and text.kind[at] == JOINER:
+            depth = _push(scratch.stack, depth, node, at + 1, first, stop)
+    return count
+
+
+@helper
+def _candidates(automaton: _Automaton, node: int, word: int, wildcards: int) -> tuple[int, int]:
+    """Return the range to try: the edges of a node or, at _START, the word's part of `opening` and then wildcards."""
+    if node == _START:
+        return automaton.first_opening[word], automaton.first_opening[word + 1] + wildcards
+    return automaton.first_edge[node], automaton.first_edge[node + 1]
+
+
+@helper
+def _try_edge(
+    automaton: _Automaton, scratch: _Scratch, node: int, word: int, shape: int, cursor: int, end: int, wildcards: int
+) -> tuple[int, int]:
+    """Try one of the `_candidates`. Return its edge if the token takes it, or _NONE, and the next one to try."""
+    if node == _START:
+        edge = automaton.opening[cursor] if cursor < end - wildcards else scratch.wildcards[end - 1 - cursor]
+        taken = _fits(automaton, edge, word, shape) and _needs_are_met(automaton, edge, scratch.passed)
+        return edge if taken else _NONE, cursor + 1
+    if not _passes(automaton, word, automaton.edges[cursor].guard):
+        return _NONE, cursor + automaton.edges[cursor].siblings
+    return cursor if _fits(automaton, cursor, word, shape) else _NONE, cursor + 1
+
+
+@helper
+def _fits(automaton: _Automaton, edge: int, word: int, shape: int) -> bool:
+    wanted = automaton.edges[edge]
+    return shape & wanted.mask == wanted.value and _passes(automaton, word, wanted.test)
+
+
+@helper
+def _passes(automaton: _Automaton, word: int, test: int) -> bool:
+    cell, bit = _cell_and_bit(test)
+    return automaton.passes[word, cell] >> bit & 1 == 1
+
+
+@helper
+def _needs_are_met(automaton: _Automaton, edge: int, passed: np.ndarray) -> bool:
+    """Tell whether the sentence has every word that the rule of an opening edge needs."""
+    met = 1
+    for need in range(_NEEDS):
+        cell, bit = _cell_and_bit(automaton.needs[edge, need])
+        met &= passed[cell] >> bit
+    return met == 1
+
+
+@helper
+def _cell_and_bit(test: int) -> tuple[int, int]:
+    """Return where a test's bit lies in a row of 64-bit cells."""
+    return test >> 6, test & 63
+
+
+@helper
+def _opens_a_rule(automaton: _Automaton, word: int) -> bool:
+    return automaton.first_opening[word] < automaton.first_opening[word + 1]
+
+
+@helper
+def _push(stack: np.ndarray, depth: int, node: int, at: int, first: int, stop: int) -> int:
+    """Put a state on the stack if there is room, and return the new depth."""
+    if depth == _STACK:
+        return depth
+    state = stack[depth]
+    state.node, state.at, state.first, state.stop = node, at, first, stop
+    return depth + 1

@@ -1,14 +1,37 @@
 """Finding a list of phrases among tokens, with a trie over word ids."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
-from phenokit.core.jit import kernel
+from phenokit.core.jit import helper, kernel
 from phenokit.notes.match.lexicon import Lexicon, Words
 from phenokit.notes.match.variants import variants
-from phenokit.notes.text.spans import Spans, collect, ranges
+from phenokit.notes.text.spans import Spans, add_span, collect, ranges
 from phenokit.notes.text.tokens import BLANK, GLUED, JOINER, LINE, NUMBER, POSSESSIVE, WIDE, WORD, Tokens, tokenize
-from phenokit.notes.text.words import TITLE, UPPER
+from phenokit.notes.text.words import is_title
+
+_ROOT = 0  # no edge leads to it, so it also stands for "no such edge"
+_LONGEST_CODE_PART = 3  # characters: the "MS" of "92MS" is part of a code, and the "asthma" of "1asthma" a word
+
+
+class _TermText(NamedTuple):
+    """The columns of `Words` and `Tokens` that the search reads."""
+
+    term: np.ndarray
+    shape: np.ndarray
+    kind: np.ndarray
+    gap: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+
+
+class _Trie(NamedTuple):
+    root: np.ndarray  # by word: the node that it leads to from the root
+    edges: np.ndarray  # the word of each edge; edge i leads to node i + 1
+    first_child: np.ndarray  # by node: where its edges start
+    first_row: np.ndarray  # by node: where the phrases that end there start
 
 
 class Phrases:
@@ -49,9 +72,9 @@ class Phrases:
 
     def find(self, tokens: Tokens, words: Words) -> Spans:
         """Return every match, nested and overlapping ones included."""
-        arrays = words.term, words.shape, tokens.kind, tokens.gap, tokens.start, tokens.end
-        trie = self._root, self._edges, self._first_child, self._first_row
-        return collect(_walk, len(tokens) // 4 + 16, *arrays, *trie)
+        text = _TermText(words.term, words.shape, tokens.kind, tokens.gap, tokens.start, tokens.end)
+        trie = _Trie(self._root, self._edges, self._first_child, self._first_row)
+        return collect(_walk, len(tokens) // 4 + 16, text, trie)
 
     def rows(self, nodes: np.ndarray, every: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
         """Return `every` phrase, or only the first, that ends at each of `nodes`, after that node's position."""
@@ -99,71 +122,91 @@ class Phrases:
 
 
 @kernel()
-def _walk(
-    term: np.ndarray,
-    shape: np.ndarray,
-    kind: np.ndarray,
-    gap: np.ndarray,
-    start: np.ndarray,
-    end: np.ndarray,
-    root: np.ndarray,
-    edges: np.ndarray,
-    first_child: np.ndarray,
-    first_row: np.ndarray,
-    found: np.ndarray,
-) -> int:
-    count, tokens = 0, len(term)
-    for first in range(tokens):
-        if kind[first] >= JOINER:
+def _walk(text: _TermText, trie: _Trie, found: np.ndarray) -> int:
+    """Add the phrases that start at each token to `found`, and return their number."""
+    count = 0
+    for first in range(len(text.term)):
+        if text.kind[first] >= JOINER or _is_code_part(text, first, first):
             continue
-        # A number or a few letters inside a code such as "92MS" or "AD8" starts or ends no phrase.
-        if gap[first] == GLUED and kind[first] + kind[first - 1] == WORD + NUMBER and end[first] - start[first] < 4:
-            continue
-        # The second pass reads "hyper-tension" as one word, and is made only if the first met such a word.
-        closable = False
-        for closing in range(2):
-            if closing and not closable:
+        # A second pass reads "hyper-tension" as one word, and is made only if the first met such a word.
+        for closing in (False, True):
+            count, met_compound = _walk_from(text, trie, first, closing, found, count)
+            if not met_compound:
                 break
-            node, at, closed = 0, first, False
-            while at < tokens:
-                if at > first:
-                    if gap[at] >= BLANK:
-                        break
-                    if kind[at] >= JOINER:
-                        at += 1
-                        continue
-                    # In a list, each capitalised item stands for itself.
-                    if WIDE <= gap[at - 1] <= BLANK and gap[at] == LINE and shape[at] & (TITLE | UPPER) == TITLE:
-                        break
-                word = term[at]
-                if at + 2 < tokens and kind[at + 1] == JOINER and kind[at] + kind[at + 2] == WORD and term[at + 1]:
-                    closable = True
-                    if closing:
-                        word, at, closed = term[at + 1], at + 2, True
-                if node == 0:
-                    node = root[word] if word < len(root) else 0
-                else:
-                    low, high = first_child[node], first_child[node + 1]
-                    limit = high
-                    while low < high:
-                        middle = (low + high) >> 1
-                        if edges[middle] < word:
-                            low = middle + 1
-                        else:
-                            high = middle
-                    node = low + 1 if low < limit and edges[low] == word else 0
-                if node == 0:
-                    break
-                at += 1
-                if first_row[node + 1] == first_row[node] or (closing and not closed):
-                    continue
-                stop = at
-                if at < tokens and gap[at] == GLUED:
-                    if kind[at] + kind[at - 1] == WORD + NUMBER and end[at - 1] - start[at - 1] < 4:
-                        continue
-                    if kind[at] == POSSESSIVE and end[at] - start[at] > 1:
-                        stop += 1
-                if count < found.shape[1]:
-                    found[0, count], found[1, count], found[2, count] = first, stop, node
-                count += 1
     return count
+
+
+@helper
+def _walk_from(
+    text: _TermText, trie: _Trie, first: int, closing: bool, found: np.ndarray, count: int
+) -> tuple[int, bool]:
+    """Follow the trie from one token. Return the new count, and whether a hyphenated compound lay on the way."""
+    node, at, met_compound = _ROOT, first, False
+    while at < len(text.term):
+        if at > first:
+            if text.gap[at] >= BLANK:
+                break
+            if text.kind[at] >= JOINER:
+                at += 1
+                continue
+            if _is_next_list_item(text, at):
+                break
+        word = text.term[at]
+        if _opens_compound(text, at):
+            met_compound = True
+            if closing:
+                word, at = text.term[at + 1], at + 2
+        node = _child(trie, node, word)
+        if node == _ROOT:
+            break
+        at += 1
+        is_phrase = trie.first_row[node + 1] > trie.first_row[node]
+        found_by_first_pass = closing and not met_compound
+        if is_phrase and not found_by_first_pass and not _is_code_part(text, at - 1, at):
+            count = add_span(found, count, first, at + 1 if _is_apostrophe_s(text, at) else at, node)
+    return count, met_compound
+
+
+@helper
+def _child(trie: _Trie, node: int, word: int) -> int:
+    """Return the node that a word leads to, by binary search among the edges of `node`."""
+    if node == _ROOT:
+        return trie.root[word] if word < len(trie.root) else _ROOT
+    low, high = trie.first_child[node], trie.first_child[node + 1]
+    limit = high
+    while low < high:
+        middle = (low + high) // 2
+        if trie.edges[middle] < word:
+            low = middle + 1
+        else:
+            high = middle
+    return low + 1 if low < limit and trie.edges[low] == word else _ROOT
+
+
+@helper
+def _is_code_part(text: _TermText, token: int, seam: int) -> bool:
+    """A short `token` starts or ends no phrase where, just before `seam`, letters and digits touch: "92MS", "AD8"."""
+    if seam == len(text.term) or text.gap[seam] != GLUED:
+        return False
+    letters_and_digits = text.kind[seam - 1] + text.kind[seam] == WORD + NUMBER
+    return letters_and_digits and text.end[token] - text.start[token] <= _LONGEST_CODE_PART
+
+
+@helper
+def _is_next_list_item(text: _TermText, at: int) -> bool:
+    """In a list, a capitalised line under a line of one word stands for itself: "Heart", then "Failure to thrive"."""
+    return WIDE <= text.gap[at - 1] <= BLANK and text.gap[at] == LINE and is_title(text.shape[at])
+
+
+@helper
+def _opens_compound(text: _TermText, at: int) -> bool:
+    """Two words with a hyphen that are also a word of a term without it: "hyper-tension"."""
+    if at + 2 >= len(text.term) or text.kind[at + 1] != JOINER:
+        return False
+    return text.kind[at] == WORD and text.kind[at + 2] == WORD and text.term[at + 1] != 0
+
+
+@helper
+def _is_apostrophe_s(text: _TermText, at: int) -> bool:
+    """The "'s" of "Crohn's" belongs to the match. A lone apostrophe may close a quotation, and does not."""
+    return at < len(text.term) and text.kind[at] == POSSESSIVE and text.end[at] - text.start[at] > 1

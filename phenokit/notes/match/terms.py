@@ -85,7 +85,7 @@ class Terms:
             evidence = self._evidence(senses, tokens, words)
             supported = ~needed | (evidence > 0)
             senses, evidence = senses[supported], evidence[supported]
-        # Spans of one length are ranked by place first, so that the order of rows only settles a shared term.
+        # Spans of one length are ranked by place first, so that the order of rows only decides a shared term.
         return senses[senses.longest(len(tokens), senses.first, -evidence, senses.label)]
 
     def _misread(self, matches: Spans, tokens: Tokens, words: Words) -> np.ndarray:

@@ -18,6 +18,8 @@ from phenokit.notes.text.words import stem
 SHORTEST = 5
 _ALIKE = [set(letters) for letters in ("aeiouy", "cszx", "ck", "gj", "mn")]
 _CUE = frozenset({"a cue"})
+# The cost of a slip ranks it by how seldom it is made. A respelling has several edits, and sounds the same or nearly.
+_SWAPPED_OR_DOUBLED, _LEFT_OUT, _SOUNDS_ALIKE, _STRAY_KEY, _LOOSE_RESPELLING = 1, 2, 3, 4, 6
 
 
 class Correction(NamedTuple):
@@ -65,7 +67,7 @@ class Speller:
     ) -> None:
         self._cues = frozenset(cues)
         self._known = self._cues.union(words)
-        self._rulings = {} if spelling is None else dict(zip(spelling.word, spelling.correction, strict=True))
+        self._overrides = {} if spelling is None else dict(zip(spelling.word, spelling.correction, strict=True))
         self._senses = senses
         self._is_term = is_term
 
@@ -79,15 +81,16 @@ class Speller:
 
         A correction is a word of a term or cue, or its regular plural or singular.
         """
-        open_words = [w for w in words if _correctable(w) and w not in self._known and w not in self._rulings]
-        meant = self._settle(open_words) if open_words else {}
-        answers = (self._rulings.get(word) or meant.get(word) for word in words)
+        undecided = [w for w in words if _correctable(w) and w not in self._known and w not in self._overrides]
+        meant = self._corrections(undecided) if undecided else {}
+        answers = (self._overrides.get(word) or meant.get(word) for word in words)
         return [
             Correction(answer, OSA.distance(word, answer)) if answer else None
             for word, answer in zip(words, answers, strict=True)
         ]
 
-    def _settle(self, words: list[str]) -> dict[str, str]:
+    def _corrections(self, words: list[str]) -> dict[str, str]:
+        """Return the word that each misspelling among `words` stands for."""
         unknown = list(compress(words, ~word_list("real").holds(words)))
         meant = {}
         choices = {}
@@ -100,7 +103,9 @@ class Speller:
         if choices:
             familiar, index = _familiar_words()
             for (word, choice), rivals in zip(choices.items(), index.find(list(choices)), strict=True):
-                if not (any(_outbids(familiar[at], word, choice) for at in rivals) and self._stands_alone(choice.word)):
+                if not (
+                    any(_is_as_likely(familiar[at], word, choice) for at in rivals) and self._stands_alone(choice.word)
+                ):
                     meant[word] = choice.word
         return meant
 
@@ -116,12 +121,12 @@ class Speller:
             if edits == 1:
                 cost = _slip_cost(word, target)
                 # The shorter the target, the more other words and names lie around it.
-                if len(target) > SHORTEST or cost == 1:
-                    found.append(
-                        _Candidate(1, min(cost, 2) if sound_edits == 0 else cost, position not in alike, target)
-                    )
+                if len(target) > SHORTEST or cost == _SWAPPED_OR_DOUBLED:
+                    cost = min(cost, _LEFT_OUT) if sound_edits == 0 else cost
+                    found.append(_Candidate(1, cost, position not in alike, target))
             elif position in alike and edits <= _reach(len(target), sound_edits):
-                found.append(_Candidate(1 + sound_edits, 3 if sound_edits == 0 else 6, False, target))
+                cost = _SOUNDS_ALIKE if sound_edits == 0 else _LOOSE_RESPELLING
+                found.append(_Candidate(1 + sound_edits, cost, False, target))
         # Large vocabularies have misprints of their own, which must not tie with the word that they stand for.
         real = [one.word for one in found if one.word in word_list("real")] if len(found) > 1 else []
         return sorted(one for one in found if one.word in real or all(OSA.distance(one.word, to) > 1 for to in real))
@@ -190,17 +195,21 @@ def _reach(length: int, sound_edits: int) -> int:
 
 def _as_near(word: str, best: _Candidate, other: _Candidate) -> bool:
     """Whether the choice between the likeliest candidate and another would be a guess."""
-    if other.distance > best.distance or (best.cost <= 2 and OSA.distance(word, other.word) > 1):
+    if other.distance > best.distance or (best.cost <= _LEFT_OUT and OSA.distance(word, other.word) > 1):
         return False
     # "alergy" is "allergy" with a letter left single, and sounds nothing like "anergy".
-    if best.cost == 1 and other.cost > 3 and other.sounds_different > best.sounds_different:
+    if (
+        best.cost == _SWAPPED_OR_DOUBLED
+        and other.cost > _SOUNDS_ALIKE
+        and other.sounds_different > best.sounds_different
+    ):
         return False
     # "pruritis" is one edit from "pruritic" and from "pruritus", but sounds like only one of them.
     equally_likely = (best.cost, best.sounds_different) == (other.cost, other.sounds_different)
     return equally_likely or not forms.same_stem(best.word, other.word)
 
 
-def _outbids(rival: str, word: str, choice: _Candidate) -> bool:
+def _is_as_likely(rival: str, word: str, choice: _Candidate) -> bool:
     """Whether a familiar word, in the dictionary or not, explains `word` at least as well as `choice` does."""
     if rival == choice.word or OSA.distance(word, rival, score_cutoff=1) > 1:
         return False
@@ -211,17 +220,13 @@ def _outbids(rival: str, word: str, choice: _Candidate) -> bool:
 
 
 def _slip_cost(word: str, meant: str) -> int:
-    """Rank a slip of one edit by how seldom it is made.
-
-    1: letters swapped, doubled or left single. 2: a letter left out. 3: a letter that sounds alike. 4: a stray key.
-    One more for the first letter, which writers seldom get wrong.
-    """
+    """Return the cost of a slip of one edit. It is one more at the first letter, which writers seldom get wrong."""
     at = Prefix.similarity(word, meant)
     if len(word) == len(meant):
         if word[at + 1 :] != meant[at + 1 :]:
-            return 1
-        return 3 if any({word[at], meant[at]} <= letters for letters in _ALIKE) else 4 + (at == 0)
+            return _SWAPPED_OR_DOUBLED
+        return _SOUNDS_ALIKE if any({word[at], meant[at]} <= letters for letters in _ALIKE) else _STRAY_KEY + (at == 0)
     longer = max(word, meant, key=len)
     if at and longer[at] == longer[at - 1]:
-        return 1
-    return (2 if longer is meant else 4) + (at == 0)
+        return _SWAPPED_OR_DOUBLED
+    return (_LEFT_OUT if longer is meant else _STRAY_KEY) + (at == 0)

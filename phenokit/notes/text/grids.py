@@ -7,7 +7,7 @@ import numpy as np
 
 from phenokit.notes.match.lexicon import Words
 from phenokit.notes.match.patterns import OTHER, Vocabulary
-from phenokit.notes.text.layout import BOX, BULLET, UNFINISHED, Layout
+from phenokit.notes.text.layout import BOX, BULLET, UNFINISHED, Page
 from phenokit.notes.text.spans import NO_SPANS, Spans
 from phenokit.notes.text.tokens import GLUED, LINE, NOTE, SPACE, Tokens
 from phenokit.notes.text.words import IN_CONCEPT
@@ -31,7 +31,7 @@ class Grids:
         for bit, ids in enumerate(lists):
             self._kinds[ids] |= 1 << bit
 
-    def settle(self, tokens: Tokens, words: Words, page: Layout) -> Spans:
+    def read_ticks(self, tokens: Tokens, words: Words, page: Page) -> Spans:
         """Return the ticked rows. Their marks are rewritten in `words`, since only its column gives a tick meaning."""
         kind = self._kinds.take(words.cue, mode="clip")
         titles = np.flatnonzero(kind & (_YES | _NO))
@@ -41,6 +41,7 @@ class Grids:
         if not paired.any():
             return NO_SPANS
         lines = np.append(np.flatnonzero(tokens.gap >= LINE), len(tokens))
+        role = page.records["role"]
         rows: list[tuple[int, int]] = []
         for columns in zip(left[paired].tolist(), right[paired].tolist(), strict=True):
             line = int(np.searchsorted(lines, columns[0], "right")) - 1
@@ -54,12 +55,12 @@ class Grids:
                 if len(boxes) and (words.shape[boxes[0] : boxes[-1]] & IN_CONCEPT).any():
                     break  # each concept has a box of its own
                 chosen = {_column(tokens, kind, columns, header.start, first, stop, tick) for tick in ticks}
-                marks = (page.role[page.place[first:stop]] & BOX != 0) | (kind[first:stop] & _TICK != 0)
+                marks = (role[page.place[first:stop]] & BOX != 0) | (kind[first:stop] & _TICK != 0)
                 words.cue[first:stop][marks] = words.cue[list(columns)] = OTHER
                 if [kind[columns[column]] for column in chosen if column in (0, 1)] == [_NO]:
                     words.cue[ticks[0]] = self._ticked_no
-                page.role[page.place[list(columns)]] &= ~UNFINISHED
-                page.role[page.place[first]] = BULLET
+                role[page.place[list(columns)]] &= ~UNFINISHED
+                role[page.place[first]] = BULLET
                 rows.append((first, stop))
         firsts, stops = np.array(rows, np.int64).reshape(-1, 2).T
         return Spans(firsts, stops, np.zeros(len(rows), np.int64))

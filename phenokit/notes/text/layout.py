@@ -1,52 +1,69 @@
-"""What the layout of a note says about each token: its role, and where labels, answers and sentence ends are.
+"""The layout of notes: what each token looks like, what role it plays, and the white space before it.
 
-The kernels look a few tokens ahead and behind. A `Layout` therefore sets notes apart by blank places, so that what
-they find never depends on the notes that happen to share a batch.
+The rules for sentences and sections look a few tokens ahead and behind. A `Page` therefore sets notes apart by empty
+places, so that what they find never depends on the notes that happen to share a batch.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from phenokit.core.jit import kernel
+from phenokit.core.jit import helper, kernel
 from phenokit.notes.match.lexicon import Words
 from phenokit.notes.match.patterns import Vocabulary
-from phenokit.notes.text.tokens import BLANK, GLUED, LINE, NOTE, SPACE, WIDE, Tokens
-from phenokit.notes.text.words import ALPHA, DIGIT, LETTER, LOWER, TITLE, UPPER
+from phenokit.notes.text.tokens import BLANK, GLUED, LINE, NOTE, WIDE, Tokens
+from phenokit.notes.text.words import ALPHA, DIGIT, LETTER, is_title
 
-# A token's role: which of these word lists hold it.
+# A token's role: which of these lists in dictionaries/rules/words.json hold it.
 _MARKS = ("period", "stop", "colon", "comma", "dash", "plus", "bullet", "box", "closer")
 _WORDS = ("abbreviation", "title", "unfinished", "resuming", "answer", "linking")
 PERIOD, STOP, COLON, COMMA, DASH, PLUS, BULLET, BOX, CLOSER = (1 << bit for bit in range(9))
 ABBREVIATION, HONORIFIC, UNFINISHED, RESUMING, ANSWER, LINKING = (1 << bit for bit in range(9, 15))
 
-_APART = 6
-_LONGEST_LABEL = 6
-# A line at least this long may have been wrapped: if a period is to come, if it started a sentence, and in any case.
-_WRAPPED_PROSE, _WRAPPED_SENTENCE, WRAPPED = 15, 25, 50
-_LOOKAHEAD = 60
+# What a token opens: a label such as "Skin:", a section header, or nothing because it is INSIDE a header or concept.
+LABEL, HEADER, INSIDE = 1, 2, 3
+
+# What a rule knows about a place, as ``page[at].gap`` and so on. The place before it is ``page[at - 1]``.
+PLACE = np.dtype(
+    [
+        ("start", np.int32),  # in code points, within the note
+        ("end", np.int32),
+        ("role", np.int32),  # the bits above
+        ("looks", np.int16),  # the bits of words.py, such as LOWER, DIGIT and IN_CONCEPT
+        ("indent", np.int16),  # the spaces before it on its line
+        ("gap", np.int8),  # the white space before it: GLUED < SPACE < WIDE < LINE < BLANK < NOTE
+        ("opens", np.int8),  # LABEL, HEADER, INSIDE or 0; `sentences.split` fills it in
+    ],
+    align=True,
+)
+
+_PLACES_BETWEEN_NOTES = 6  # further than any rule looks without minding the gaps
+_MOST_MARKS_BEFORE_ANSWER = 4  # as in "- [x] Yes"
 
 
 @dataclass(frozen=True)
-class Layout:
-    """Arrays by place. `place` gives the place of each token; a place between notes has the gap NOTE and no role."""
+class Page:
+    """The tokens of a batch of notes, laid out in a row of places.
+
+    Attributes
+    ----------
+    place : ndarray
+        The place of each token.
+    records : ndarray of PLACE
+        What stands at each place; the rules call it `page`. A place between notes has the gap NOTE and no role.
+    """
 
     place: np.ndarray
-    gap: np.ndarray
-    role: np.ndarray
-    shape: np.ndarray
-    indent: np.ndarray
-    start: np.ndarray
-    end: np.ndarray
+    records: np.ndarray
 
     @classmethod
-    def of(cls, tokens: Tokens, words: Words, roles: np.ndarray) -> "Layout":
+    def of(cls, tokens: Tokens, words: Words, roles: np.ndarray) -> "Page":
         """Lay tokens out, given what `layout_roles` returned."""
-        place = np.arange(len(tokens)) + _APART * (tokens.note + 1)
-        arrays = np.zeros((6, place[-1] + 1 + _APART), np.int32)
-        arrays[0] = NOTE
-        _spread(place, tokens.gap, words.cue, roles, words.shape, tokens.indent, tokens.start, tokens.end, arrays)
-        return cls(place, *arrays)
+        place = np.arange(len(tokens)) + _PLACES_BETWEEN_NOTES * (tokens.note + 1)
+        records = np.zeros(place[-1] + 1 + _PLACES_BETWEEN_NOTES, PLACE)
+        records["gap"] = NOTE
+        _fill(records, place, tokens.gap, words.cue, roles, words.shape, tokens.indent, tokens.start, tokens.end)
+        return cls(place, records)
 
 
 def layout_roles(vocabulary: Vocabulary) -> np.ndarray:
@@ -59,7 +76,8 @@ def layout_roles(vocabulary: Vocabulary) -> np.ndarray:
 
 
 @kernel()
-def _spread(
+def _fill(
+    page: np.ndarray,
     place: np.ndarray,
     gap: np.ndarray,
     word: np.ndarray,
@@ -68,113 +86,43 @@ def _spread(
     indent: np.ndarray,
     start: np.ndarray,
     end: np.ndarray,
-    out: np.ndarray,
 ) -> None:
     for token in range(len(place)):
-        at, role = place[token], roles[word[token]]
-        out[0, at], out[1, at], out[2, at] = gap[token], role, shape[token]
-        out[3, at], out[4, at], out[5, at] = indent[token], start[token], end[token]
+        at = place[token]
+        here, before = page[at], page[at - 1]
+        here.gap, here.role, here.looks = gap[token], roles[word[token]], shape[token]
+        here.indent, here.start, here.end = indent[token], start[token], end[token]
         # Some exports write a comma for each line break: "PLAN:,Rest.,- Fluids,Return in a week".
-        if role & COMMA:
-            out[1, at] |= out[1, at - 1] & COLON
-        elif gap[token] == GLUED and out[1, at - 1] & COMMA:
-            if out[1, at - 2] & COMMA and out[0, at - 1] == GLUED:
-                out[0, at] = BLANK
-            elif out[1, at - 2] & (PERIOD | COLON | STOP) or role & (BULLET | DASH) or is_title(shape[token]):
-                out[0, at] = WIDE
+        if here.role & COMMA:
+            here.role |= before.role & COLON
+        elif here.gap == GLUED and before.role & COMMA:
+            if page[at - 2].role & COMMA and before.gap == GLUED:
+                here.gap = BLANK
+            elif page[at - 2].role & (PERIOD | COLON | STOP) or here.role & (BULLET | DASH) or is_title(here.looks):
+                here.gap = WIDE
 
 
-@kernel()
-def is_title(shape: int) -> bool:
-    """Tell whether a word has a capital and then small letters."""
-    return shape & (TITLE | UPPER) == TITLE
+@helper
+def is_dangling(role: int) -> bool:
+    """Tell whether a word needs another after it, as "of" and "without" do. A comma may end a line, and does not."""
+    return role & (UNFINISHED | COMMA) == UNFINISHED
 
 
-@kernel()
-def label_start(colon: int, gap: np.ndarray, role: np.ndarray, shape: np.ndarray) -> int:
-    """Return where the label before a colon starts, or -1: a few words that open a line, or capitalised ones."""
-    if gap[colon] >= LINE or not shape[colon - 1] & ALPHA:
-        return -1
-    at, start, capitals = colon - 1, -1, True
-    while shape[at] & ALPHA or role[at] & (LINKING | DASH):
-        if colon - at > _LONGEST_LABEL:
-            # In a long run of capitals only the last word is surely the label.
-            start = colon - 1 if start >= 0 and shape[start] & UPPER else start
-            break
-        if role[at] & ANSWER and gap[at] < WIDE and role[at - 1] & COLON:
-            break  # the value of the label before
-        if shape[at] & (TITLE | UPPER):
-            start = at if capitals else start
-        elif start >= 0 and not role[at] & LINKING:
-            capitals = False
-        if gap[at] >= WIDE:
-            wrapped = role[at - 1] & UNFINISHED and not shape[at] & TITLE
-            prose = shape[at] & LOWER and (gap[at] == WIDE or colon - at > 3 or role[colon - 1] & UNFINISHED)
-            start = start if wrapped or prose else at
-            break
-        at -= 1
-    if start < 0 or gap[start] >= WIDE:
-        return start
-    tied = (gap[start] == GLUED or role[start - 1] & (UNFINISHED | BULLET | DASH | BOX)) and not role[start - 1] & COMMA
-    rambling = colon - start > 3 and not shape[colon - 1] & (TITLE | UPPER)
-    return -1 if tied or rambling or role[colon - 1] & UNFINISHED else start
-
-
-@kernel()
-def is_reply(at: int, role: np.ndarray, shape: np.ndarray) -> bool:
+@helper
+def is_reply(page: np.ndarray, at: int) -> bool:
     """Tell whether a place holds the "A:" that follows a question."""
-    return role[at - 1] & STOP != 0 and shape[at] & LETTER != 0 and role[at + 1] & COLON != 0
+    return page[at - 1].role & STOP and page[at].looks & LETTER and page[at + 1].role & COLON
 
 
-@kernel()
-def is_answer(at: int, gap: np.ndarray, role: np.ndarray, shape: np.ndarray) -> bool:
+@helper
+def is_answer(page: np.ndarray, at: int) -> bool:
     """Tell whether the text from a place on only answers what came before it: "No", "[x] Yes", "- Mother"."""
-    word = at + 1 if is_reply(at, role, shape) else at
-    while word < at + 4 and role[word] & (BOX | DASH | COLON) and gap[word + 1] < LINE:
+    word = at + 1 if is_reply(page, at) else at
+    while (
+        word < at + _MOST_MARKS_BEFORE_ANSWER and page[word].role & (BOX | DASH | COLON) and page[word + 1].gap < LINE
+    ):
         word += 1
-    if gap[at] >= BLANK or not role[word] & ANSWER:
+    if page[at].gap >= BLANK or not page[word].role & ANSWER:
         return False
-    after = word + 1
-    return gap[after] >= WIDE or not shape[after] & (ALPHA | DIGIT) or role[after] & (ANSWER | BOX) != 0
-
-
-@kernel()
-def follows_stop(at: int, answer: bool, gap: np.ndarray, role: np.ndarray, shape: np.ndarray) -> bool:
-    """Tell whether a place comes right after a period, question mark or the like that ends a sentence."""
-    mark = at - 2 if role[at - 1] & CLOSER and gap[at - 1] == GLUED else at - 1
-    if role[at] & (PERIOD | STOP | CLOSER) or (role[at] & COMMA and gap[at + 1] > SPACE) or gap[mark] == NOTE:
-        return False
-    if role[mark] & STOP:
-        # A question mark also stands for doubt: "?eczema", "eczema? vs psoriasis".
-        return not answer and gap[mark] == GLUED and not shape[at] & LOWER
-    word = mark - 1
-    if not role[mark] & PERIOD or (role[word] & HONORIFIC and not shape[word] & UPPER):
-        return False
-    if (role[at] & RESUMING and shape[at] & LOWER) or (answer and role[word] & PERIOD):  # "neg. for", "Asthma .... No"
-        return False
-    initial = shape[word] & LETTER and not role[word - 1] & LINKING
-    if initial or role[word] & (ABBREVIATION | HONORIFIC):
-        set_off = is_title(shape[at]) or (gap[at] >= WIDE and not shape[at] & LOWER)
-        return gap[at] > GLUED and set_off and not role[at] & COMMA
-    return gap[at] > GLUED or not shape[at] & DIGIT
-
-
-@kernel()
-def is_wrapped(
-    at: int, first: int, line: int, width: int, gap: np.ndarray, role: np.ndarray, shape: np.ndarray
-) -> bool:
-    """Tell whether the line that starts at a place carries on the sentence from `first`, whose last line was `line`."""
-    if is_title(shape[at]) or width < _WRAPPED_PROSE:
-        return False
-    lower = shape[at] & LOWER != 0
-    if width >= WRAPPED or line > first or (lower and width >= _WRAPPED_SENTENCE and not shape[first] & LOWER):
-        return True
-    # Prose ends in a period, and the lines of a list seldom do.
-    ahead = at + 1
-    while ahead < at + _LOOKAHEAD and gap[ahead] < BLANK and not role[ahead] & (COLON | BULLET):
-        if gap[ahead] == LINE and not shape[ahead] & LOWER:
-            break
-        if role[ahead] & PERIOD and gap[ahead + 1] > GLUED:
-            return lower or width >= _WRAPPED_SENTENCE
-        ahead += 1
-    return False
+    after = page[word + 1]
+    return after.gap >= WIDE or not after.looks & (ALPHA | DIGIT) or after.role & (ANSWER | BOX)

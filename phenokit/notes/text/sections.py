@@ -1,22 +1,43 @@
-"""Finding section headers, and the sentences that each one governs."""
+r"""Finding section headers, and the sentences that each one governs.
+
+headers.py says which titles are headers, and `_ends_section` lists the reasons that a section ends before the next
+one. In the examples ¦ marks that end and \n a line break. tests/notes/text/sections.txt has lines for each rule.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from phenokit.core.jit import kernel
+from phenokit.core.jit import helper, kernel
 from phenokit.notes.match.lexicon import Words
 from phenokit.notes.match.patterns import Patterns, Vocabulary
 from phenokit.notes.rules import EXTENTS, Rules
-from phenokit.notes.text.layout import BOX, BULLET, CLOSER, COLON, COMMA, DASH, PERIOD, UNFINISHED, Layout, is_title
-from phenokit.notes.text.sentences import LABEL, Sentences
+from phenokit.notes.text.headers import TITLE_MATCH, check_titles
+from phenokit.notes.text.layout import CLOSER, COLON, LABEL, PERIOD, Page
+from phenokit.notes.text.lead_ins import NO_LEAD_IN
+from phenokit.notes.text.sentences import Sentences
 from phenokit.notes.text.spans import Spans
-from phenokit.notes.text.tokens import BLANK, GLUED, LINE, NOTE, WIDE, Tokens
-from phenokit.notes.text.words import ALPHA, DIGIT, IN_CONCEPT, LOWER, PUNCT, TITLE, UPPER
+from phenokit.notes.text.tokens import BLANK, LINE, NOTE, Tokens
+from phenokit.notes.text.words import ALPHA, DIGIT, IN_CONCEPT, LOWER, UPPER, is_title
 
 # How far a section reaches: to the next header; also to a heading that no rule knows; also to a blank line;
 # only over the header's sentence and the list that it leads into. A subheading leaves the section as it is.
 _TO_HEADER, _TO_HEADING, _TO_PARAGRAPH, _OVER_LIST, _SUBHEADING = range(len(EXTENTS))
-_LONGEST_ABBREVIATION = 7
+_LONGEST_HEADING = 6  # tokens
+_NO_SECTION = -1
+
+
+class _Section(NamedTuple):
+    header: int  # the places at which its header and its text start
+    body: int
+    extent: int
+
+
+class _Sentence(NamedTuple):
+    first: int  # places
+    stop: int
+    lead: int
 
 
 class Sections:
@@ -35,17 +56,17 @@ class Sections:
         """Return the names of categories, with null for -1."""
         return self._names.take(categories % len(self._names))
 
-    def headers(self, tokens: Tokens, words: Words, page: Layout) -> Spans:
+    def headers(self, tokens: Tokens, words: Words, page: Page) -> Spans:
         """Return the titles that are laid out as headers, and not merely words of a sentence."""
         notes = np.flatnonzero(tokens.gap == NOTE)
         titles = self._patterns.find(words.cue, words.shape, tokens.kind, notes, np.append(notes[1:], len(tokens)))
-        laid_out = np.empty(len(titles), bool)
-        plain, whole = np.zeros(len(titles), bool), titles.longest(len(tokens))
-        plain[whole] = self._extent[self._category[titles.label[whole]]] == _TO_HEADER
-        long = tokens.end[titles.stop - 1] - tokens.start[titles.first] > _LONGEST_ABBREVIATION
-        firsts, lasts = page.place[titles.first], page.place[titles.stop - 1]
-        _check(firsts, lasts, plain, long, page.gap, page.role, page.shape, laid_out)
-        titles = titles[laid_out]
+        matches = np.zeros(len(titles), TITLE_MATCH)
+        matches["first"], matches["last"] = page.place[titles.first], page.place[titles.stop - 1]
+        whole = titles.longest(len(tokens))
+        matches["sets_no_flags"][whole] = self._extent[self._category[titles.label[whole]]] == _TO_HEADER
+        is_header = np.empty(len(titles), bool)
+        check_titles(page.records, matches, is_header)
+        titles = titles[is_header]
         titles = titles[titles.longest(len(tokens), -titles.label)]
         return Spans(titles.first, titles.stop, self._category[titles.label])
 
@@ -53,108 +74,133 @@ class Sections:
         """Return the headers that start a section. A subheading such as "Mother:" is read like any other text."""
         return headers[self._extent[headers.label] != _SUBHEADING]
 
-    def govern(self, headers: Spans, sentences: Sentences, page: Layout) -> np.ndarray:
+    def govern(self, headers: Spans, sentences: Sentences, page: Page) -> np.ndarray:
         """Return, for each sentence, the position of its section's header among the `titles`, or -1."""
         governing = np.empty(len(sentences.first), np.int64)
         extent = self._extent[headers.label]
         titles = page.place[headers.first], page.place[headers.stop - 1] + 1, extent
-        bodies = page.place[sentences.first], page.place[sentences.stop - 1] + 1, sentences.opening, sentences.lead
-        _govern(*titles, *bodies, page.gap, page.role, page.shape, governing)
+        bodies = page.place[sentences.first], page.place[sentences.stop - 1] + 1, sentences.lead
+        _govern(page.records, *titles, *bodies, governing)
         return np.append((extent != _SUBHEADING).cumsum() - 1, -1)[governing]
 
 
 @kernel()
-def _check(
-    firsts: np.ndarray,
-    lasts: np.ndarray,
-    plain: np.ndarray,
-    long: np.ndarray,
-    gap: np.ndarray,
-    role: np.ndarray,
-    shape: np.ndarray,
-    laid_out: np.ndarray,
-) -> None:
-    """Tell which titles are set like a header. One that is `plain`, and sets no flags, needs less to show it."""
-    for title in range(len(firsts)):
-        first, last = firsts[title], lasts[title]
-        before, after, several = role[first - 1], last + 1, last > first
-        capitalised, capitals = not shape[first] & LOWER, shape[first] & shape[last] & UPPER != 0
-        carried_on = before & UNFINISHED != 0 and not before & COMMA and gap[first] < BLANK
-        opens_line = gap[first] >= WIDE and not carried_on
-        opens = opens_line or before & (PERIOD | COLON | BULLET) != 0
-        marked = shape[first - 1] & PUNCT != 0 and not before & (COMMA | CLOSER)
-
-        if role[last] & COLON or (role[after] & COLON and gap[after] < LINE):
-            # With line breaks lost, capitals may be all that sets a title off from the text before it.
-            stands_out = capitalised and (several or not shape[first - 1] & shape[first] & (TITLE | UPPER))
-            loose = plain[title] and not carried_on and not shape[first - 1] & IN_CONCEPT
-            laid_out[title] = opens or marked or stands_out or loose or (capitals and before & COMMA != 0)
-        elif role[after] & DASH and GLUED < gap[after] < LINE:  # "FH - asthma"
-            laid_out[title] = opens and (capitalised or gap[first] >= LINE)
-        elif gap[after] >= LINE or (gap[after] == WIDE and not shape[after] & LOWER):
-            # "## Plan" and "1. Plan" are headers, and the list items "- Allergies" and "• Allergies" are not.
-            headed = marked and not before & DASH and (gap[first - 1] == GLUED or not before & BULLET)
-            own_line = gap[first] >= LINE and gap[after] >= LINE and (several or max(gap[first], gap[after]) >= BLANK)
-            # The first word of a sentence may fall at the end of a wrapped line: "... Family", then "history was".
-            wrapped = gap[first] < LINE <= gap[after] and shape[after] & LOWER != 0 and not capitals
-            wrapped = wrapped and before & (PERIOD | COLON) != 0 and not shape[first - 2] & DIGIT
-            laid_out[title] = ((opens_line or headed) and capitalised and not wrapped) or (opens_line and own_line)
-        elif role[after] & COMMA:  # "Family History,Asthma"
-            laid_out[title] = (
-                capitalised and opens and (gap[after + 1] == WIDE or (capitals and gap[after + 1] == GLUED))
-            )
-        else:  # "**Family History**", "FAMILY HISTORY Asthma in ..."
-            framed = marked and role[after] & before & (DASH | BOX) != 0 and gap[after] == GLUED
-            shouted = long[title] and shape[after] & LOWER != 0 and not carried_on and not shape[first] & IN_CONCEPT
-            set_off = shouted or (is_title(shape[after]) and (opens or several))
-            laid_out[title] = (framed and capitalised) or (capitals and set_off)
-
-
-@kernel()
 def _govern(
+    page: np.ndarray,
     header_first: np.ndarray,
     header_stop: np.ndarray,
     extent: np.ndarray,
     firsts: np.ndarray,
     stops: np.ndarray,
-    opening: np.ndarray,
     lead: np.ndarray,
-    gap: np.ndarray,
-    role: np.ndarray,
-    shape: np.ndarray,
     governing: np.ndarray,
 ) -> None:
-    current, upcoming, body = -1, 0, 0
-    for sentence in range(len(firsts)):
-        first, stop = firsts[sentence], stops[sentence]
-        if gap[first] == NOTE:
-            current = -1
-        known = False
-        while upcoming < len(header_first) and header_first[upcoming] < stop:
-            if header_first[upcoming] == first:
-                known = True
+    """Fill `governing` with the header of each sentence."""
+    current, upcoming, body = _NO_SECTION, 0, 0
+    for position in range(len(firsts)):
+        sentence = _Sentence(firsts[position], stops[position], lead[position])
+        if page[sentence.first].gap == NOTE:
+            current = _NO_SECTION
+        has_header = False
+        while upcoming < len(header_first) and header_first[upcoming] < sentence.stop:
+            if header_first[upcoming] == sentence.first:
+                has_header = True
                 if extent[upcoming] != _SUBHEADING:
                     current, body = upcoming, header_stop[upcoming]
-                    while role[body] & COLON:
+                    while page[body].role & COLON:
                         body += 1
             upcoming += 1
-        # A section that sets flags must not run on through text that has nothing to do with it.
-        if current >= 0 and extent[current] != _TO_HEADER and not known and first > body:
-            at, capitals, finding = first, True, False
-            while at < stop and not role[at] & COLON:
-                capitals = capitals and not shape[at] & LOWER and not is_title(shape[at])
-                finding = finding or shape[at] & IN_CONCEPT != 0
-                at += 1
-            label = opening[sentence] == LABEL and not finding
-            alone = stop - first < 7 and at >= stop - 1 and shape[first] & ALPHA != 0 and not finding
-            alone = alone and not role[stop - 1] & PERIOD and gap[stop] >= LINE
-            same_style = capitals and shape[header_first[current]] & UPPER != 0 and at - first + (at < stop) > 1
-            numbered = shape[body] & shape[first] & DIGIT != 0 and role[first + 1] & (PERIOD | CLOSER) != 0
-            if (
-                (label and (same_style or gap[body] < LINE))
-                or (gap[first] == BLANK and alone and (capitals or (label and gap[body] < BLANK)))
-                or (gap[first] == BLANK and extent[current] >= _TO_PARAGRAPH and gap[body] < BLANK and not numbered)
-                or (extent[current] == _OVER_LIST and gap[body] < LINE and lead[sentence] < 0)
-            ):
-                current = -1
-        governing[sentence] = current
+        in_body = current != _NO_SECTION and not has_header and sentence.first > body
+        if in_body and _ends_section(page, sentence, _Section(header_first[current], body, extent[current])):
+            current = _NO_SECTION
+        governing[position] = current
+
+
+@helper
+def _ends_section(page: np.ndarray, sentence: _Sentence, section: _Section) -> bool:
+    """A section that sets flags must not run on through text that has nothing to do with it."""
+    return section.extent != _TO_HEADER and (
+        _is_label_after_run_in_section(page, sentence, section)
+        or _is_label_in_same_capitals(page, sentence, section)
+        or _is_unknown_heading(page, sentence, section)
+        or _is_new_paragraph(page, sentence, section)
+        or _is_past_list(page, sentence, section)
+    )
+
+
+# The rules
+
+
+@helper
+def _is_label_after_run_in_section(page: np.ndarray, sentence: _Sentence, section: _Section) -> bool:
+    r"""A section that starts on its header's line ends at the next label: "FH: asthma\n¦Skin: dry"."""
+    return page[section.body].gap < LINE and _has_label(page, sentence)
+
+
+@helper
+def _is_label_in_same_capitals(page: np.ndarray, sentence: _Sentence, section: _Section) -> bool:
+    r"""A label in capitals, under a header in capitals: "FAMILY HISTORY:\nasthma\n¦GAIT: steady"."""
+    is_lone_word = sentence.stop - sentence.first == 1
+    if is_lone_word or not page[section.header].looks & UPPER:
+        return False
+    return _has_label(page, sentence) and _in_capitals(page, sentence)
+
+
+@helper
+def _is_unknown_heading(page: np.ndarray, sentence: _Sentence, section: _Section) -> bool:
+    r"""After a blank line, a short line in capitals or with a colon: "Patient education:\nRest\n\n¦WOUND CHECK"."""
+    first, stop, _ = sentence
+    if page[first].gap != BLANK or not page[first].looks & ALPHA or stop - first > _LONGEST_HEADING:
+        return False
+    alone = page[stop].gap >= LINE and _colon(page, sentence) >= stop - 1 and not page[stop - 1].role & PERIOD
+    if not alone or _names_concept(page, sentence):
+        return False
+    return _in_capitals(page, sentence) or (page[first].opens == LABEL and page[section.body].gap < BLANK)
+
+
+@helper
+def _is_new_paragraph(page: np.ndarray, sentence: _Sentence, section: _Section) -> bool:
+    r"""A blank line, unless one follows the header too or a numbered list goes on: "FH: asthma\n\n¦She is well"."""
+    first, body = page[sentence.first], page[section.body]
+    numbered = body.looks & first.looks & DIGIT and page[sentence.first + 1].role & (PERIOD | CLOSER)
+    return section.extent >= _TO_PARAGRAPH and first.gap == BLANK and body.gap < BLANK and not numbered
+
+
+@helper
+def _is_past_list(page: np.ndarray, sentence: _Sentence, section: _Section) -> bool:
+    """A section that is only a list ends with it: "Allergies: latex. ¦She is well"."""
+    return section.extent == _OVER_LIST and page[section.body].gap < LINE and sentence.lead == NO_LEAD_IN
+
+
+# What the rules look at: the words of a sentence before its first colon
+
+
+@helper
+def _colon(page: np.ndarray, sentence: _Sentence) -> int:
+    """Return the place of the first colon, or the stop of a sentence that has none."""
+    at = sentence.first
+    while at < sentence.stop and not page[at].role & COLON:
+        at += 1
+    return at
+
+
+@helper
+def _has_label(page: np.ndarray, sentence: _Sentence) -> bool:
+    """A label that is no concept: "Asthma: mother" is an entry of the section."""
+    return page[sentence.first].opens == LABEL and not _names_concept(page, sentence)
+
+
+@helper
+def _names_concept(page: np.ndarray, sentence: _Sentence) -> bool:
+    looks = 0
+    for at in range(sentence.first, _colon(page, sentence)):
+        looks |= page[at].looks
+    return looks & IN_CONCEPT != 0
+
+
+@helper
+def _in_capitals(page: np.ndarray, sentence: _Sentence) -> bool:
+    at, colon = sentence.first, _colon(page, sentence)
+    while at < colon and not page[at].looks & LOWER and not is_title(page[at].looks):
+        at += 1
+    return at == colon

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from phenokit.core.jit import kernel
+from phenokit.core.jit import helper, kernel
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,14 @@ def collect(search: Callable[..., int], guess: int, *arguments: Any) -> Spans:
         if count <= guess:
             return Spans(*found[:, :count])
         guess = count
+
+
+@helper
+def add_span(found: np.ndarray, count: int, first: int, stop: int, label: int) -> int:
+    """In a kernel that `collect` runs, write a span after the `count` found so far, and return the new count."""
+    if count < found.shape[1]:
+        found[0, count], found[1, count], found[2, count] = first, stop, label
+    return count + 1
 
 
 @kernel()

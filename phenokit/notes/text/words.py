@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from phenokit.core.jit import helper
 from phenokit.notes.text.tokens import APOSTROPHES, HYPHENS, INVISIBLE
 
 # What a token looks like. The last three depend on its place, not on its text.
@@ -106,3 +107,9 @@ def shape(word: str) -> int:
     if word[0].isupper():
         return ALPHA | (UPPER if word[1].isupper() else TITLE)
     return DIGIT if word.isdigit() else ALPHA if word[0].isalpha() else PUNCT
+
+
+@helper
+def is_title(bits: int) -> bool:
+    """Tell whether a word with this `shape` has a capital and then small letters."""
+    return bits & (TITLE | UPPER) == TITLE

@@ -46,7 +46,7 @@ def _links(nearest: np.ndarray, first: np.ndarray, stop: np.ndarray, linked: np.
     return nearest, first, np.where(linked, stop, first)
 
 
-class Layout:
+class WordOrder:
     """Findings in their masked sentences. `adjective` marks those that end in a word such as "lichenified"."""
 
     def __init__(self, clauses: Clauses, findings: Spans, adjective: np.ndarray) -> None:
