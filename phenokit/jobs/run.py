@@ -18,7 +18,7 @@ from phenokit.core.output import StrPath
 from phenokit.core.progress import progress
 from phenokit.core.schema import MENTIONS
 from phenokit.io import Part, Records, RecordsLike, Seen, as_records, row_keys
-from phenokit.io.mentions import has_part
+from phenokit.io.mention_folder import has_part
 from phenokit.jobs.chunks import Chunk, annotate_chunk, cut, encode_chunk
 from phenokit.jobs.cluster import Cluster, dask_pool
 from phenokit.jobs.folder import FAILED, Entry, Run, locked
