@@ -66,7 +66,9 @@ def export(
             raise InputError(f"{source} has no notes, so there are no mentions to export.")
         texts = read_notes(notes) if notes else study and study.notes
         mentions = study.mentions if study else source
-        rows = export_note_nlp(mentions, out, notes=texts, concept_map=concept_map, first_id=first_id)
+        # A study has made sure that its notes are the annotated files, though a later release may clean them otherwise.
+        strict = bool(notes or not study)
+        rows = export_note_nlp(mentions, out, notes=texts, concept_map=concept_map, first_id=first_id, strict=strict)
         typer.echo(f"Wrote {rows:,} NOTE_NLP rows to {out}.")
         return
 

@@ -44,6 +44,8 @@ class Part:
     ----------
     name, size
         The file's path as given, and its bytes.
+    options
+        The settings that it is read with.
     accounting
         That of the current or last pass.
     is_group
@@ -55,7 +57,7 @@ class Part:
     def __init__(self, kind: str, origins: Sequence[Origin], rows: Rows, options: Options, layout: str = "") -> None:
         """`origins` are the file itself, then any that it is joined to."""
         self.kind, self.name, self.layout, self.accounting = kind, origins[0].name, layout, Accounting()
-        self._origins, self._rows, self._options = origins, rows, options
+        self._origins, self._rows, self.options = origins, rows, options
         for origin in origins:
             if isinstance(origin, FileTable):
                 mark_input(origin.path)
@@ -64,16 +66,20 @@ class Part:
     def size(self) -> int:
         return self._origins[0].size
 
+    @property
+    def content_hashes(self) -> list[str]:
+        """Hashes of the bytes alone, of the file and those joined to it. Runs store them, so they never change."""
+        return [origin.fingerprint for origin in self._origins]
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the file's content and of the settings. Moving or touching the file does not change it."""
-        contents = [origin.fingerprint for origin in self._origins]
-        return _hash(f"({self.kind!r}, {self.layout!r}, {self._options.hashed_text}, {contents!r})")
+        return _hash(f"({self.kind!r}, {self.layout!r}, {self.options.hashed_text}, {self.content_hashes!r})")
 
     def batches(self, seen: Seen | None = None) -> Iterator[pa.RecordBatch]:
         """Yield the same batches on every pass. Notes in `seen`, or earlier in the file, are left out."""
         account = self.accounting = Accounting()
-        for batch in Cleaner(self.kind, self.name, self._rows, self._options, account):
+        for batch in Cleaner(self.kind, self.name, self._rows, self.options, account):
             if self.kind == "notes":
                 seen = seen or Seen()
                 new = seen.add(row_keys(batch, ids := id_keys(batch)))

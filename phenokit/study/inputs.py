@@ -47,6 +47,13 @@ def open_tables(study: Path, file: StudyFile) -> dict[str, Records]:
     return tables
 
 
+def written_options(file: StudyFile, kind: str) -> list[dict[str, Any] | None]:
+    """Return what the study file says of reading a table: for all inputs, for the export and for the table itself."""
+    own, settings = getattr(file, kind), file.model_dump(mode="json")
+    entries = [None if own else settings["export"], settings[kind]]
+    return [settings["inputs"], *(entry and {key: entry[key] for key in entry if key != "path"} for entry in entries)]
+
+
 def side_files(file: StudyFile) -> list[str]:
     """Return the files and folders, other than the tables, that the features and probabilities depend on."""
     lists = [options.get("patient_ids") for options in (file.inputs, *(entry.options for entry in _entries(file)))]

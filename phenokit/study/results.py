@@ -1,5 +1,10 @@
-"""The folder that a study writes, and reading it back."""
+"""The folder that a study writes, and reading it back in any later release.
 
+What later commands need comes from the folder, and never from today's dictionaries, rules or defaults. ``run.json``
+is specified in docs/studies.md.
+"""
+
+import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,16 +15,20 @@ from typing import Any
 import pandas as pd
 
 from phenokit.core.errors import InputError, listing
+from phenokit.core.formats import Format
 from phenokit.core.output import StrPath, atomic_file
+from phenokit.core.version import __version__
+from phenokit.dictionary import Phenotype
 from phenokit.evaluation import as_probabilities
 from phenokit.evaluation.probabilities import phenotypes_in
 from phenokit.features.table import FeatureTable
 from phenokit.io.mention_folder import read_manifest
 from phenokit.io.tables.writing import write_table
 from phenokit.loading import load_model
+from phenokit.study import run_v1
 
 MANIFEST = "run.json"
-FORMAT_VERSION = 1
+RUN = Format("phenokit.run", migrations=(run_v1.to_version_2,))
 # Past this many cells a table gets a hidden copy in Parquet, from which one column is read without parsing the rest.
 _MOST_PARSED = 5_000_000
 
@@ -34,32 +43,38 @@ def _copy_of(table: Path) -> Path:
     return table.with_name(f".{table.stem}.parquet")
 
 
+def _fingerprint(manifest: Mapping[str, Any]) -> str:
+    """Hash all that a run was made from. It is stored, so that no later release has to work it out again."""
+    facts = [manifest[key] for key in ("resolved", "inputs", "files", "versions")]
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
+
+
 def annotator_of(mentions: Path) -> str | None:
     """Return the fingerprint of the dictionaries and rules that made a folder of mentions."""
     return (read_manifest(mentions) or {}).get("annotator")
 
 
 @dataclass
-class Results:
+class FinishedRun:
     """A finished run. The manifest is removed first and written last, so a run that was cut short has none."""
 
     folder: Path
     manifest: dict[str, Any]
 
     @classmethod
-    def open(cls, folder: Path) -> "Results | None":
+    def open(cls, folder: Path) -> "FinishedRun | None":
         """Return the run in `folder`, if there is a finished one."""
         path = folder / MANIFEST
         if not path.is_file():
             return None
         try:
             manifest = json.loads(path.read_bytes())
-            newer = manifest["format_version"] > FORMAT_VERSION
+            version, id = manifest["format_version"], manifest.get("format")
+            return cls(folder, RUN.upgrade(manifest, version=version, id=id, source=path))
+        except InputError:
+            raise
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{path} is damaged, or is not a study's. Move it, and run the study again.") from None
-        if newer:
-            raise InputError(f"{path} was written by a later version of phenokit. Upgrade phenokit.")
-        return cls(folder, manifest)
 
     @classmethod
     def draft(
@@ -69,13 +84,14 @@ class Results:
         features: FeatureTable,
         models: Mapping[str, Any],
         probabilities: Mapping[str, pd.DataFrame],
-    ) -> "Results":
+    ) -> "FinishedRun":
         """Write a run's tables and models over any earlier one's. It counts as finished after `finish`."""
         if earlier := cls.open(folder):
             (folder / MANIFEST).unlink()
             for title in earlier.manifest["models"]:
                 earlier._paths(title)[0].unlink(missing_ok=True)
-        results = cls(folder, {"format_version": FORMAT_VERSION, "models": list(models), **manifest})
+        header = {"format": RUN.id, "format_version": RUN.version, "fingerprint": _fingerprint(manifest)}
+        results = cls(folder, {**header, "models": list(models), **manifest})
         for copy in folder.glob(".probabilities*.parquet"):
             copy.unlink()
         features.save(folder / "features.parquet")
@@ -95,6 +111,18 @@ class Results:
         """Mark the run as whole."""
         with atomic_file(self.folder / MANIFEST) as draft:
             draft.write_text(json.dumps(self.manifest, indent=1, default=str), encoding="utf-8")
+
+    @property
+    def is_of_other_release(self) -> bool:
+        """Whether the phenokit that made the run may have read its tables otherwise than this one does."""
+        return bool(
+            self.manifest["format_version"] < RUN.version or self.manifest["versions"]["phenokit"] != __version__
+        )
+
+    @property
+    def phenotypes(self) -> list[Phenotype]:
+        """The definitions that the run used."""
+        return [Phenotype(**fields) for fields in self.manifest["phenotypes"]]
 
     @property
     def files(self) -> list[Path]:

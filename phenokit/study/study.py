@@ -1,7 +1,5 @@
 """`Study`: from the files that a study.toml names to probabilities and a report."""
 
-import hashlib
-import json
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -22,12 +20,12 @@ from phenokit.evaluation.probabilities import phenotypes_in
 from phenokit.features.table import FeatureTable
 from phenokit.io import Records
 from phenokit.loading import load_model
-from phenokit.study.changes import deciding, digests, first_change, stamp
+from phenokit.study.changes import first_change, run_table, sources_of
 from phenokit.study.file import Model, StudyFile, check_keywords, read_study_file, typed_keywords
 from phenokit.study.inputs import KINDS, beside, check_apart, mark_inputs, open_tables
 from phenokit.study.models import ATOPIC, apply_model, check_model, fit_model, model_name, named_as, training_labels
 from phenokit.study.phenotypes import check_definition
-from phenokit.study.results import Results, annotator_of
+from phenokit.study.results import FinishedRun, annotator_of
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ class Study:
         # A second run of one object must see the files as they are now.
         for name in vars(self).keys() - {"path", "file", "out"}:
             delattr(self, name)
-        files = digests(self.path, self.file, self.out)
+        self._named = self._declared  # not those of an earlier run
         # All that can be checked is checked before the long part.
         check_apart(self.path, self.file, self.out)
         file, tables, plans, labels = self.file, self._tables, self._plans, self.labels
@@ -91,7 +89,7 @@ class Study:
         phecodes = file.phecodes and PhecodeMap.load([self._beside(path) for path in file.phecodes.map])
         self._check_phenotypes()
         self._check_atopic_paper()
-        stamps = {kind: stamp(records, file) for kind, records in tables.items()}
+        sources = sources_of(self.path, file, self.out, tables)
         results_folder(self.out)
 
         mentions = self._annotate(say)
@@ -111,8 +109,7 @@ class Study:
 
         main = next(iter(models.values()))
         manifest = provenance(self.settings, features.provenance["inputs"]) | {
-            "stamps": stamps,
-            "files": files,
+            **sources,
             "annotator": mentions and annotator_of(mentions),
             "phenotypes": [asdict(phenotype) for phenotype in getattr(main, "phenotypes_", phenotypes)],
         }
@@ -120,7 +117,7 @@ class Study:
         # The report comes first, so that a fault which it finds in the labels leaves an earlier run whole.
         with atomic_file(self.out / "report.html") as page:
             write_report(page, probabilities, title=file.title, note=file.subtitle, **context)
-            results = Results.draft(self.out, manifest, features, models, probabilities)
+            results = FinishedRun.draft(self.out, manifest, features, models, probabilities)
         results.finish()
         self._results = results
         return self
@@ -132,7 +129,7 @@ class Study:
 
     @cached_property
     def dictionary(self) -> Dictionary | None:
-        """The study's dictionaries, merged."""
+        """The study's dictionaries as they are today, merged. A finished run's definitions are its `phenotypes`."""
         sources = [path_of(name, self.path.parent) for name in self.file.dictionaries]
         return Dictionary.load(*sources) if sources else None
 
@@ -143,7 +140,7 @@ class Study:
 
     def held_out(self, labels: pd.DataFrame) -> pd.DataFrame:
         """Return what `load_labels` gave without the charts that any model learns from, which would flatter it."""
-        labels = named_as(labels, self._declared)
+        labels = named_as(labels, self._named)
         trained = [self._read_labels(model.labels) for model in self.file.models if model.labels]
         if not trained:
             return labels
@@ -159,12 +156,12 @@ class Study:
     @property
     def notes(self) -> Records | None:
         """The notes of the finished run."""
-        return self._unchanged("notes", self._results)
+        return self._table_of("notes", self._results)
 
     @property
     def codes(self) -> Records | None:
         """The codes of the finished run."""
-        return self._unchanged("codes", self._results)
+        return self._table_of("codes", self._results)
 
     @property
     def mentions(self) -> Path | None:
@@ -174,7 +171,7 @@ class Study:
     @property
     def phenotypes(self) -> list[Phenotype]:
         """The phenotypes of the finished run."""
-        return [Phenotype(**fields) for fields in self._results.manifest["phenotypes"]]
+        return self._results.phenotypes
 
     @property
     def features(self) -> FeatureTable:
@@ -208,21 +205,19 @@ class Study:
     @property
     def fingerprint(self) -> str:
         """A hash of all that the finished run was made from."""
-        manifest = self._results.manifest
-        facts = [deciding(manifest["settings"]), *(manifest[key] for key in ("inputs", "files", "versions"))]
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
+        return str(self._results.manifest["fingerprint"])
 
     @cached_property
-    def _results(self) -> Results:
-        if (results := Results.open(self.out)) is None:
+    def _results(self) -> FinishedRun:
+        if (results := FinishedRun.open(self.out)) is None:
             raise InputError(f"{self.out} holds no finished run. Run `phenokit run {self.path}` first.")
-        if changed := first_change(self.path, self.file, self.out, results.manifest):
+        if changed := first_change(self.path, self.file, results):
             raise InputError(f"{changed} has changed since the last run. Run `phenokit run {self.path}` again.")
         tables = None
         with suppress(InputError):  # results outlive the raw tables
             tables = self._tables
         for kind in KINDS if tables else ():
-            self._unchanged(kind, results)
+            self._table_of(kind, results)
         for path in results.files:
             mark_input(path)
         return results
@@ -237,6 +232,12 @@ class Study:
         own = [Phenotype(**definition.model_dump()) for definition in self.file.phenotypes]
         names = {phenotype.name for phenotype in own}
         return [p for p in (self.dictionary.phenotypes if self.dictionary else ()) if p.name not in names] + own
+
+    @cached_property
+    def _named(self) -> list[Phenotype]:
+        """The phenotypes that labels may name: a finished run's own, whatever the dictionaries say today."""
+        finished = FinishedRun.open(self.out)
+        return finished.phenotypes if finished else self._declared
 
     @cached_property
     def _plans(self) -> dict[str, _Plan]:
@@ -311,18 +312,13 @@ class Study:
             run_paper(self._beside(paper.sheet), out=out, **tables, **settings)
             say(f"The atopic dermatitis paper's tables and models are in {out}.")
 
-    def _unchanged(self, kind: str, results: Results) -> Records | None:
+    def _table_of(self, kind: str, results: FinishedRun) -> Records | None:
         """Return a table, having made sure that evidence from it goes with the run's features."""
-        manifest, records = results.manifest, self._tables.get(kind)
-        if records and stamp(records, self.file) == manifest["stamps"].get(kind):
-            return records
-        if (records and records.fingerprint) != manifest["inputs"].get(kind):
-            raise InputError(f"The {kind} have changed since the last run. Run `phenokit run {self.path}` again.")
-        return records
+        return run_table(self.path, self.file, results, kind, self._tables.get(kind))
 
     def _read_labels(self, paths: Sequence[str]) -> pd.DataFrame:
         key = self.out if self.out.is_dir() else None
-        return named_as(load_labels([self._beside(path) for path in paths], key=key), self._declared)
+        return named_as(load_labels([self._beside(path) for path in paths], key=key), self._named)
 
     def _beside(self, path: str) -> Path:
         return beside(self.path, path)
