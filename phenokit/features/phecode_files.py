@@ -10,6 +10,7 @@ import pandas as pd
 
 from phenokit.core.errors import InputError, listing
 from phenokit.io import TableLike, canonical_code, canonical_system, read_table
+from phenokit.io.missing import MISSING
 from phenokit.io.tables.raw import column_key, file_type
 
 # The layouts differ in what they call a column, and in how they spread the columns over files.
@@ -30,7 +31,7 @@ _HEADERS = {
 _PHECODE = re.compile(r"(?:PHECODE:|X)?(?:([A-Z]{2})_)?(\d{1,4})(?:[._,](\d*))?")
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 _YES, _NO = ("true", "t", "1", "1.0", "yes", "y"), ("false", "f", "0", "0.0", "no", "n")
-_SEXES = {"female": "female", "f": "female", "male": "male", "m": "male", "both": "", "": "", "na": ""}
+_SEXES = {"female": "female", "f": "female", "male": "male", "m": "male", "both": ""}
 
 
 def canonical_phecode(text: str) -> str | None:
@@ -43,7 +44,7 @@ def canonical_phecode(text: str) -> str | None:
 
 def phecode_column(cells: pd.Series, place: str) -> pd.Series:
     """Return a column of phecodes in their usual spelling, with "" for an empty cell."""
-    spellings = {cell: "" if cell in ("", "NA") else canonical_phecode(cell) for cell in cells.unique()}
+    spellings = {cell: "" if cell in MISSING else canonical_phecode(cell) for cell in cells.unique()}
     if wrong := [cell for cell, phecode in spellings.items() if phecode is None]:
         row = cells.eq(wrong[0]).idxmax()
         raise InputError(f"{place}, row {row}, has {wrong[0][:30]!r} as a phecode. Write it like 008.5 or ID_002.1.")
@@ -102,8 +103,8 @@ def _sexes(found: dict[str, pd.Series], name: str) -> pd.Series:
     sexes = pd.Series("", index=found["phecode"].index, dtype=object)
     for fact in ("sex", "male", "female"):
         if fact in found:
-            meanings = _SEXES if fact == "sex" else dict.fromkeys((*_NO, "", "na"), "") | dict.fromkeys(_YES, fact)
-            read = found[fact].str.lower().map(meanings)
+            meanings = _SEXES if fact == "sex" else dict.fromkeys(_NO, "") | dict.fromkeys(_YES, fact)
+            read = found[fact].str.lower().map(meanings).astype(object).mask(MISSING.in_series(found[fact]), "")
             if read.isna().any():
                 raise InputError(
                     f"{name}, row {read.isna().idxmax()}, has a sex restriction that cannot be read. "

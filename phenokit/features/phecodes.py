@@ -19,6 +19,7 @@ from phenokit.dictionary import Phenotype
 from phenokit.features.phecode_files import canonical_phecode, phecode_column, read_files
 from phenokit.features.table import FeatureTable
 from phenokit.io import TableLike, read_table
+from phenokit.io.missing import MISSING
 
 PREFIX = "PHECODE:"
 _DIAGNOSES = ("ICD9CM:", "ICD10CM:")
@@ -221,7 +222,7 @@ def _exclusions(files: Iterable[pd.DataFrame], known: Sequence[str]) -> dict[str
 
 
 def _span(item: str, numbers: Mapping[str, float], place: str) -> list[str]:
-    if item.strip() in ("", "NA"):
+    if item.strip() in MISSING:
         return []
     ends = [end for end in map(canonical_phecode, re.split(r"[-–]", item)) if end]
     if len(ends) != len(re.split(r"[-–]", item)) or len(ends) > 2:

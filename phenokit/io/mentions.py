@@ -33,9 +33,11 @@ from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.core.formats import State
 from phenokit.core.schema import FLAGS
 from phenokit.io.accounting import Accounting
-from phenokit.io.clean.cells import Numbers, each_distinct, ids, labels, texts
+from phenokit.io.clean.cells import Numbers, ids, labels
 from phenokit.io.clean.dates import Dates
 from phenokit.io.mention_folder import LEDGER, MANIFEST, finished_parts, has_part, read_manifest
+from phenokit.io.missing import MISSING
+from phenokit.io.tables.arrays import each_distinct, texts
 from phenokit.io.tables.containers import open_table
 from phenokit.io.tables.raw import RawTable
 from phenokit.io.tables.types import TableLike
@@ -56,7 +58,7 @@ _IDS = ("patient_id", "note_id", "concept")
 _VERBATIM = ("text", "term", "cue")
 _TRUTH = {
     **dict.fromkeys(["true", "t", "1", "1.0", "yes", "y"], True),
-    **dict.fromkeys(["false", "f", "0", "0.0", "no", "n", "na", "nan", "none"], False),
+    **dict.fromkeys(["false", "f", "0", "0.0", "no", "n", *map(str.lower, MISSING)], False),
 }
 _Cleaner = Callable[[pa.Array], pa.Array]
 

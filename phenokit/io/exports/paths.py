@@ -7,7 +7,7 @@ from pathlib import Path
 
 from phenokit.core.errors import InputError
 from phenokit.core.output import RESULTS_MARKER
-from phenokit.io.mentions import MANIFEST
+from phenokit.io.mention_folder import MANIFEST
 from phenokit.io.tables.containers import JSON, PARQUET
 from phenokit.io.tables.raw import file_type
 from phenokit.io.tables.spreadsheets import SPREADSHEETS
