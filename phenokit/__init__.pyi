@@ -26,12 +26,13 @@ from .io.reading import read_export as read_export
 from .io.reading import read_notes as read_notes
 from .io.reading import read_patients as read_patients
 from .jobs.cluster import spark_function as spark_function
-from .loading import load_model as load_model
+from .models.estimator import NotFittedError as NotFittedError
 from .models.lasso import Lasso as Lasso
 from .models.map import MAP as MAP
 from .models.phenorm import PheNorm as PheNorm
 from .models.phenotyper import Phenotyper as Phenotyper
 from .models.safe import SAFE as SAFE
+from .models.store import load_model as load_model
 from .models.surelda import SureLDA as SureLDA
 from .notes.annotator import Annotator as Annotator
 from .notes.corrections import list_corrections as list_corrections

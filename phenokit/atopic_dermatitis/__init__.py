@@ -2,8 +2,8 @@
 
 from phenokit.atopic_dermatitis.classifier import AtopicClassifier
 from phenokit.atopic_dermatitis.criteria import CRITERIA, gold_classes
-from phenokit.atopic_dermatitis.paper import Results, run_paper
+from phenokit.atopic_dermatitis.paper import PaperResults, run_paper
 from phenokit.atopic_dermatitis.recipe import Recipe
 from phenokit.atopic_dermatitis.support import Support
 
-__all__ = ["CRITERIA", "AtopicClassifier", "Recipe", "Results", "Support", "gold_classes", "run_paper"]
+__all__ = ["CRITERIA", "AtopicClassifier", "PaperResults", "Recipe", "Support", "gold_classes", "run_paper"]

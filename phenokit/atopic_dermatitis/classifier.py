@@ -1,7 +1,8 @@
 """The paper's classifier: a feature recipe and a model, trained on labelled patients."""
 
 import warnings
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,15 +12,22 @@ from phenokit.atopic_dermatitis import coded, narrative
 from phenokit.atopic_dermatitis.charts import Charts
 from phenokit.atopic_dermatitis.recipe import PHENOTYPE, Recipe
 from phenokit.core.errors import InputError, PhenokitWarning, listing
-from phenokit.io import read_labels
+from phenokit.core.formats import Format, State
+from phenokit.dictionary import Dictionary, Phenotype
+from phenokit.features.table import FeatureTable
+from phenokit.io import Frame, RecordsLike, TableLike, read_labels
+from phenokit.models import references
 from phenokit.models._numerics.forest import Forest
+from phenokit.models.estimator import Estimator, largest_weights
+from phenokit.models.inputs import indexed_frame
 from phenokit.models.lasso import Lasso
-from phenokit.models.storage import Stored
+from phenokit.models.protocol import SourceRecords, StudyData, Traits
 
 METHODS = ("lasso", "adaptive lasso", "random forest")
 SOURCES = {"code+NLP": ("codes", "notes", "patients"), "code-only": ("codes", "patients"), "NLP-only": ("notes",)}
 # A weight learned from a few patients of unknown sex would sway every patient at a site that exports none.
 _FEWEST_UNKNOWN = 20
+_RECIPE_SETTINGS = [field.name for field in fields(Recipe)]
 
 
 def _table_of(feature: str) -> str:
@@ -54,8 +62,11 @@ def require_classes(labels: pd.Series, folds: int, what: str = "The labels") -> 
         )
 
 
-class AtopicClassifier(Stored):
+class AtopicClassifier(Estimator):
     """Tells atopic dermatitis from its look-alikes, given raw notes and codes.
+
+    The `Recipe` turns each patient's codes and mentions into features that follow the diagnostic criteria, and a lasso
+    or a random forest learns the labels from them.
 
     Parameters
     ----------
@@ -77,6 +88,11 @@ class AtopicClassifier(Stored):
         The features unknown in 20 or more training patients. For each, one more feature says that it is unknown.
     model_ : Lasso or Forest
 
+    References
+    ----------
+    Gustafson et al. A machine learning algorithm for identifying atopic dermatitis in adults from electronic health
+    records. 2017.
+
     Examples
     --------
     >>> from phenokit.atopic_dermatitis import gold_classes
@@ -87,6 +103,17 @@ class AtopicClassifier(Stored):
     >>> model.predict_proba(notes=there.notes, codes=there.codes).shape
     (30, 1)
     """
+
+    format = Format("phenokit.atopic_classifier")
+    traits = Traits(
+        "AtopicClassifier",
+        "a classifier of coded and narrative features of atopic dermatitis, trained on labelled patients {Gustafson}",
+        {"Gustafson": references.ATOPIC_DERMATITIS},
+        labels="required",
+        reads="records",
+        weights="coefficients",
+    )
+    learned = ("recipe_", "means_", "inputs_", "flagged_", "columns_", "model_")
 
     def __init__(
         self,
@@ -100,7 +127,13 @@ class AtopicClassifier(Stored):
         self.recipe, self.method, self.sources, self.cv, self.random_state = recipe, method, sources, cv, random_state
 
     def fit(
-        self, labels: Any, *, notes: Any = None, mentions: Any = None, codes: Any = None, patients: Any = None
+        self,
+        labels: pd.Series | TableLike,
+        *,
+        notes: RecordsLike | None = None,
+        mentions: TableLike | None = None,
+        codes: RecordsLike | None = None,
+        patients: RecordsLike | None = None,
     ) -> Self:
         """Train on the labelled patients. No other patient's notes are annotated.
 
@@ -127,6 +160,7 @@ class AtopicClassifier(Stored):
         if used.columns.empty:
             raise InputError(f"A {self.sources} model needs {SOURCES[self.sources][0]}. Give them.")
         recipe = self.recipe or Recipe()
+        self._forget()
         self.recipe_ = replace(recipe, dictionary=recipe.terms, reference_date=recipe.age_date(charts))
         self.means_, self.inputs_ = used.mean().dropna(), charts.inputs
         self.flagged_ = [name for name in self.means_.index if used[name].isna().sum() >= _FEWEST_UNKNOWN]
@@ -135,14 +169,18 @@ class AtopicClassifier(Stored):
         return self
 
     def predict_proba(
-        self, *, notes: Any = None, mentions: Any = None, codes: Any = None, patients: Any = None
+        self,
+        *,
+        notes: RecordsLike | None = None,
+        mentions: TableLike | None = None,
+        codes: RecordsLike | None = None,
+        patients: RecordsLike | None = None,
     ) -> pd.DataFrame:
         """Return a column ``atopic_dermatitis`` by patient id, from the kinds of table that the model was trained on.
 
         If the recipe has entry codes, a patient outside the cohort gets NaN: the model has seen nobody like them.
         """
-        if not hasattr(self, "model_"):
-            raise InputError("This AtopicClassifier is not fitted. Call fit first, or open one with load_model.")
+        self._check_fitted()
         tables = {"notes": notes, "mentions": mentions, "codes": codes, "patients": patients}
         given = {"notes" if kind == "mentions" else kind for kind, table in tables.items() if table is not None}
         if absent := sorted(set(map(_table_of, self.means_.index)) - given):
@@ -150,8 +188,21 @@ class AtopicClassifier(Stored):
         charts = self.recipe_.gather(tables)
         return self.predict_features(self.recipe_.describe(charts)).reindex(charts.everyone).to_frame()
 
+    def predict(
+        self,
+        *,
+        notes: RecordsLike | None = None,
+        mentions: TableLike | None = None,
+        codes: RecordsLike | None = None,
+        patients: RecordsLike | None = None,
+    ) -> pd.DataFrame:
+        """Return 1 where `predict_proba` gives at least 0.5, as in the paper, 0 below that, and otherwise NaN."""
+        probabilities = self.predict_proba(notes=notes, mentions=mentions, codes=codes, patients=patients)
+        return probabilities.ge(0.5).astype(float).where(probabilities.notna())
+
     def predict_features(self, features: pd.DataFrame) -> pd.Series:
         """Return the probabilities for `features` that the recipe has already made."""
+        self._check_fitted()
         chances = self.model_.predict_proba(self.design(features).to_numpy())[:, 1] if len(features) else np.empty(0)
         return pd.Series(chances, features.index, float, PHENOTYPE)
 
@@ -165,18 +216,21 @@ class AtopicClassifier(Stored):
 
     def top_features(self, phenotype: str = PHENOTYPE, n: int = 10) -> pd.Series:
         """Return the `n` largest coefficients, or a forest's importances, by feature name."""
+        self._check_fitted()
         if phenotype != PHENOTYPE:
             raise InputError(f"This model has no phenotype {phenotype!r}. It has {PHENOTYPE!r}.")
         values = self.model_.coef_[0] if isinstance(self.model_, Lasso) else self.model_.importances
         weights = pd.Series(values, self.columns_, name=PHENOTYPE)
-        return weights[weights != 0].sort_values(key=np.abs, ascending=False, kind="stable").head(n)
+        return largest_weights(weights, n)
 
-    def explain(self, X: pd.DataFrame, phenotype: str, patient: str) -> pd.DataFrame:
+    def explain(self, X: Frame, phenotype: str, patient: str) -> pd.DataFrame:
         """Split a lasso's log-odds for one patient among the features, largest first.
 
         `X` is what ``recipe_.features`` returned. The result has each feature's value as ``count``, its
         ``contribution``, and the concepts or code patterns behind it as ``columns``. One row is the "(baseline)".
         """
+        self._check_fitted()
+        X = indexed_frame(X)
         if not isinstance(self.model_, Lasso):
             raise InputError("A random forest's probability is not a sum over features. Explain a lasso instead.")
         if patient not in X.index:
@@ -188,6 +242,56 @@ class AtopicClassifier(Stored):
         baseline = {"count": [np.nan], "contribution": self.model_.intercept_, "columns": [()]}
         parts = pd.concat([pd.DataFrame(baseline, ["(baseline)"]), parts[values != 0]])
         return parts.sort_values("contribution", key=np.abs, ascending=False)
+
+    @classmethod
+    def setting_names(cls) -> list[str]:
+        """Return the settings that a study file or a command may give: the model's and its recipe's."""
+        return [name for name in super().setting_names() if name != "recipe"] + _RECIPE_SETTINGS
+
+    @classmethod
+    def from_settings(cls, phenotypes: Sequence[Phenotype], settings: Mapping[str, Any]) -> Self:
+        """Return an unfitted model. Its one phenotype is built in, so `phenotypes` is not used."""
+        recipe = Recipe(**{name: value for name, value in settings.items() if name in _RECIPE_SETTINGS})
+        return cls(recipe, **{name: value for name, value in settings.items() if name not in _RECIPE_SETTINGS})
+
+    @classmethod
+    def can_use(cls, dictionary: Dictionary) -> bool:
+        """Tell whether a study's dictionary has the recipe's terms, perhaps with a site's additions."""
+        return PHENOTYPE in dictionary.groups.index
+
+    def own_dictionary(self) -> Dictionary:
+        """Return the recipe's dictionary."""
+        self._check_fitted()
+        return self.recipe_.terms
+
+    def fit_study(self, data: StudyData, labels: pd.DataFrame | None) -> Self:
+        """Train on a study's raw tables."""
+        return self.fit(labels, **data.tables)
+
+    def predict_study(self, data: StudyData) -> pd.DataFrame:
+        """Return the probabilities of the patients in a study's raw tables."""
+        return self.predict_proba(**data.tables)
+
+    def feature_weights(self, phenotype: str, n: int, features: FeatureTable | None = None) -> pd.Series:
+        """Return `top_features`, or nothing for another phenotype."""
+        return self.top_features(phenotype, n) if phenotype == PHENOTYPE else super().feature_weights(phenotype, n)
+
+    def contributions(self, records: SourceRecords, phenotype: str, patient: str) -> pd.DataFrame | None:
+        """Return `explain` of one patient's raw records, with the mentions that each feature ``counted``."""
+        self._check_fitted()
+        if not isinstance(self.model_, Lasso):
+            return None
+        people = records.features.patients.loc[[patient]].reindex(columns=["birth_date", "sex", "race"]).reset_index()
+        tables = {"notes": records.notes, "codes": records.codes, "patients": people}
+        same_terms = records.features.provenance.get("inputs", {}).get("dictionary") == self.recipe_.terms.fingerprint
+        if records.mentions is not None and (same_terms or records.notes is None):
+            tables["mentions"] = records.mentions.table({"patient_id": [patient]})
+        charts = self.recipe_.gather(tables, only=pd.Index([patient]))
+        parts, counted = self.explain(self.recipe_.describe(charts), phenotype, patient), self.recipe_.counted(charts)
+        return parts.assign(
+            count=[len(counted[name]) if name in counted else value for name, value in parts["count"].items()],
+            counted=[counted.get(name) for name in parts.index],
+        )
 
     def _train(self, X: np.ndarray, y: np.ndarray) -> Lasso | Forest:
         if self.method != "random forest":
@@ -207,5 +311,13 @@ class AtopicClassifier(Stored):
         if not isinstance(self.random_state, int | np.integer) or not 0 <= self.random_state < 2**32:
             raise InputError(f"random_state is {self.random_state!r}. Give a whole number, 0 or more.")
 
-    def _state(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "recipe"} | {"recipe": None}
+    def __sklearn_clone__(self) -> Self:
+        # A deep copy would take along the annotator that the recipe has built.
+        return type(self)(**self.settings()).set_params(recipe=self.recipe and replace(self.recipe))
+
+    def _state(self) -> State:
+        # The recipe as it was given may name a path. recipe_ holds the dictionary itself.
+        return super()._state() | {"recipe": None}
+
+    def _input_fingerprints(self) -> Mapping[str, str]:
+        return self.inputs_

@@ -29,7 +29,7 @@ _MARKER = "table_I.csv"
 
 
 @dataclass(frozen=True)
-class Results:
+class PaperResults:
     """What `run_paper` found.
 
     Attributes
@@ -104,7 +104,7 @@ def run_paper(
     score_test: bool = False,
     random_state: int = 0,
     **recipe_settings: Any,
-) -> Results:
+) -> PaperResults:
     """Repeat the atopic dermatitis study of Gustafson et al. (2017) on a site's own data.
 
     Parameters
@@ -183,7 +183,7 @@ def run_paper(
         tables[accuracy] = paper_tables.performance(scores, known, parts, random_state)
         tables[weights] = paper_tables.coefficients(models[name], features, training)
         people[f"{name}_probability"] = models[name].predict_features(features)
-    results = Results(tables, models, people, features, criteria_support(charts, recipe.terms))
+    results = PaperResults(tables, models, people, features, criteria_support(charts, recipe.terms))
     if out is not None:
         results.save(out)
     return results

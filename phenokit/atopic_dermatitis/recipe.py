@@ -14,11 +14,12 @@ from phenokit.atopic_dermatitis.narrative import counted_mentions, narrative_fea
 from phenokit.atopic_dermatitis.selection import LEFT_OUT, as_date, has_word, of_types
 from phenokit.atopic_dermatitis.support import Support, criteria_support
 from phenokit.core.errors import InputError
+from phenokit.core.formats import Format
 from phenokit.dictionary import Dictionary
 from phenokit.io import RecordsLike
 from phenokit.io.mentions import MentionsLike
 from phenokit.jobs import annotate
-from phenokit.models.storage import Stored
+from phenokit.models.store import Stored
 from phenokit.notes.annotator import Annotator
 
 PHENOTYPE = "atopic_dermatitis"
@@ -56,6 +57,8 @@ class Recipe(Stored):
     {'NLP rash or eczematous lesions (patient, positive)': 0.69, 'NLP flexural dermatitis (patient, positive)': 0.69,
      'NLP pruritus (patient, negative)': 0.69}
     """
+
+    format = Format("phenokit.atopic_recipe")
 
     dictionary: Any = PHENOTYPE
     entry: Sequence[str] = ()

@@ -12,6 +12,7 @@ from phenokit.core.output import check_output, mark_input
 
 if TYPE_CHECKING:
     from phenokit.io import Records
+    from phenokit.models.protocol import Traits
 
 app = typer.Typer()
 Several = list[str] | None
@@ -44,14 +45,16 @@ def fit(
 ) -> None:
     """Fit a model and save it."""
     import phenokit as pk
+    from phenokit.models.protocol import StudyData
+    from phenokit.models.registry import model_named
     from phenokit.study import models
     from phenokit.study.phenotypes import check_definition
 
-    name, options = models.model_name(model), dict(map(_setting, settings or ()))
-    models.check_model(name, options, labels is not None, "this command")
+    (name, kind), options = model_named(model), dict(map(_setting, settings or ()))
+    models.check_model(name, kind, options, labels is not None, "this command")
     if bool(phenotype) != bool(icd or nlp):
         raise InputError("--phenotype goes with --icd or --nlp. Give both, or a --dictionary that defines phenotypes.")
-    tables = _tables(inputs, name, notes=notes, codes=codes, patients=patients)
+    tables = _tables(inputs, kind.traits, notes=notes, codes=codes, patients=patients)
     table = pk.FeatureTable.load(features) if features else None
     phenotypes = list(pk.Dictionary.load(*dictionary).phenotypes) if dictionary else []
     if phecodes and table is not None:
@@ -60,12 +63,12 @@ def fit(
         phenotypes.append(pk.Phenotype(phenotype, icd=icd, nlp=nlp))
         if table is not None:
             check_definition(phenotypes[-1], table.features.index, "this command")
-    if name == models.ATOPIC:
-        options |= {"dictionary": dictionary} if dictionary else {}
-    elif not phenotypes and table is not None:
+    if dictionary and "dictionary" in kind.setting_names():
+        options["dictionary"] = dictionary
+    if kind.traits.reads == "features" and not phenotypes and table is not None:
         raise InputError("No phenotype is defined. Give --dictionary, --phecodes, or --phenotype with --icd or --nlp.")
     known = models.training_labels(models.named_as(pk.load_labels(labels), phenotypes)) if labels else None
-    models.fit_model(name, options, phenotypes, known, table, tables).save(out)
+    kind.from_settings(phenotypes, options).fit_study(StudyData(table, tables), known).save(out)
     typer.echo(f"Saved the {name} model in {out}.")
 
 
@@ -82,24 +85,24 @@ def predict(
 ) -> None:
     """Write each patient's probabilities from a saved model."""
     import phenokit as pk
-    from phenokit.study.models import apply_model
+    from phenokit.models.protocol import StudyData
     from phenokit.study.results import write_probabilities
 
     fitted = pk.load_model(model)
-    tables = _tables(inputs, type(fitted).__name__, notes=notes, codes=codes, patients=patients)
+    tables = _tables(inputs, fitted.traits, notes=notes, codes=codes, patients=patients)
     if features:
         mark_input(features)
     check_output(out)
-    probabilities = apply_model(fitted, pk.FeatureTable.load(features) if features else None, tables)
+    probabilities = fitted.predict_study(StudyData(pk.FeatureTable.load(features) if features else None, tables))
     write_probabilities(probabilities, out)
     typer.echo(f"Wrote {probabilities.shape[0]:,} patients x {probabilities.shape[1]:,} phenotypes to {out}.")
 
 
-def _tables(inputs: Inputs, model: str, **paths: Several) -> dict[str, "Records"]:
-    from phenokit.study.models import ATOPIC
-
-    if model != ATOPIC and (any(paths.values()) or inputs != Inputs()):
-        raise InputError(f"{model} reads only the feature table. Give files and their options to `phenokit features`.")
+def _tables(inputs: Inputs, traits: "Traits", **paths: Several) -> dict[str, "Records"]:
+    if traits.reads != "records" and (any(paths.values()) or inputs != Inputs()):
+        raise InputError(
+            f"{traits.name} reads only the feature table. Give files and their options to `phenokit features`."
+        )
     return {kind: getattr(inputs, kind)(given) for kind, given in paths.items() if given}
 
 

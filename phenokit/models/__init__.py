@@ -1,1 +1,4 @@
-"""Phenotyping models, one module per method, and the numerics that they share."""
+"""Phenotyping models, one module per method.
+
+`protocol` says what the rest of phenokit may ask of a model, `registry` lists the models, and `store` saves them.
+"""

@@ -2,27 +2,26 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from numbers import Integral, Real
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 
 from phenokit.core.errors import InputError, PhenokitWarning, listing
+from phenokit.core.formats import State
 from phenokit.core.progress import progress
 from phenokit.dictionary import Phenotype
 from phenokit.features.table import FeatureTable
 from phenokit.models._numerics.threads import in_threads, serial_blas
-from phenokit.models.counts import Columns, Counts, build_counts
-from phenokit.models.inputs import Source, by_patient, check_phenotypes, read_source
-from phenokit.models.storage import Stored
+from phenokit.models.counts import Counts, FittedColumns, build_counts
+from phenokit.models.estimator import Estimator, check_number
+from phenokit.models.inputs import CountTable, KnownValues, Source, by_patient, check_phenotypes, read_source
+from phenokit.models.protocol import OK, StudyData
 
 Result = TypeVar("Result")
 # One phenotype's result: its number, the rows that it gives a value, and the values. All other rows get 0.
 Scored = tuple[int, np.ndarray | slice, np.ndarray]
 
-OK = "ok"
 FEWEST_PATIENTS = 10
 
 
@@ -30,10 +29,11 @@ class Unfittable(Exception):
     """One phenotype cannot be fitted. The message becomes its status."""
 
 
-class LabelFreeModel(Stored, BaseEstimator):
+class LabelFreeModel(Estimator):
     """The base of models that learn from counts alone.
 
-    A subclass writes `_fit` and `_predict`, usually as one call of `_fit_each` and of `_each`.
+    A subclass declares `format` and `traits`, adds what its fit sets to `learned`, and writes `_fit` and `_predict`,
+    usually as one call of `_fit_each` and of `_each`. If it has weights, it writes `top_features`.
 
     Attributes
     ----------
@@ -45,8 +45,8 @@ class LabelFreeModel(Stored, BaseEstimator):
         The columns that had any count in the fit.
     """
 
-    _takes_labels = False
-    columns_: Columns
+    learned: ClassVar[tuple[str, ...]] = ("phenotypes_", "columns_", "status_", "prevalence_")
+    columns_: FittedColumns
 
     def __init__(
         self, phenotypes: Phenotype | Sequence[Phenotype], utilization: str | None = "HU", random_state: int | None = 0
@@ -55,20 +55,20 @@ class LabelFreeModel(Stored, BaseEstimator):
         self.utilization = utilization
         self.random_state = random_state
 
-    def fit(self, X: FeatureTable | pd.DataFrame, y: Any = None) -> Self:
+    def fit(self, X: CountTable, y: KnownValues | None = None) -> Self:
         """Fit every phenotype.
 
         Parameters
         ----------
         X : FeatureTable or DataFrame
-            Raw counts, one row per patient.
+            Raw counts, one row per patient. A polars frame has its ids in a ``patient_id`` column.
         y : DataFrame or Series, optional
             Known labels by patient id, one column per phenotype: 0, 1, or missing for unknown. Only for the models
             that say they use them.
         """
         return self._fit_source(self._read(X, y), y)
 
-    def predict_proba(self, X: FeatureTable | pd.DataFrame) -> pd.DataFrame:
+    def predict_proba(self, X: CountTable) -> pd.DataFrame:
         """Return each patient's probability of each phenotype, missing for a phenotype that could not be fitted.
 
         Columns are found by name, and those that the fit did not see are ignored unless a surrogate's pattern names
@@ -76,10 +76,71 @@ class LabelFreeModel(Stored, BaseEstimator):
         """
         return self._table(X, self._predict)
 
+    def predict(self, X: CountTable) -> pd.DataFrame:
+        """Return 1 for each case and 0 for each other patient, missing for a phenotype that could not be fitted.
+
+        A case has a probability of at least the model's ``cutoff_``, or 0.5 if it has none.
+        """
+        scores = self.scores(X)
+        return scores.ge(self._cutoff()).astype(float).where(scores.notna())
+
+    def scores(self, X: CountTable) -> pd.DataFrame:
+        """Return what the model ranks patients by: probabilities, or counts for a model that gives none."""
+        return self.predict_proba(X)
+
+    def top_features(self, phenotype: str | Phenotype, n: int = 20) -> pd.Series:
+        """Return the `n` features with the largest weights. This model has none, so the Series is empty."""
+        return self._top(np.zeros(0, int), np.zeros(0), n, self._name(phenotype))
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The values that `predict` gives."""
+        self._check_fitted()
+        return np.array([0, 1])
+
     @property
     def features_(self) -> pd.Index:
         """The columns that had any count in the fit."""
         return self.columns_.names
+
+    def check_settings(self) -> None:
+        """Refuse settings that no fit could use."""
+        if self.random_state is not None:
+            check_number("random_state", self.random_state, 0, 2**32 - 1)
+
+    def fit_study(self, data: StudyData, labels: pd.DataFrame | None) -> Self:
+        """Fit to a study's feature table."""
+        return self.fit(self._feature_table(data), labels)
+
+    def predict_study(self, data: StudyData) -> pd.DataFrame:
+        """Return the probabilities of the patients in a study's feature table."""
+        return self.predict_proba(self._feature_table(data))
+
+    def definitions(self) -> Sequence[Phenotype]:
+        """Return the phenotypes that the model was fitted for."""
+        self._check_fitted()
+        return self.phenotypes_
+
+    def status_of(self, phenotype: str) -> str:
+        """Return ``"ok"``, or why the phenotype could not be fitted."""
+        self._check_fitted()
+        return str(self.status_.get(phenotype, OK))
+
+    def feature_weights(self, phenotype: str, n: int, features: FeatureTable | None = None) -> pd.Series:
+        """Return `top_features`, or nothing for a phenotype that the model lacks or could not fit."""
+        if self.status_of(phenotype) != OK or phenotype not in self.status_.index:
+            return super().feature_weights(phenotype, n, features)
+        return self.top_features(phenotype, n)
+
+    def _feature_table(self, data: StudyData) -> FeatureTable:
+        if data.features is None:
+            raise InputError(
+                f"{self.traits.name} works on a feature table. Give the file that `phenokit features` wrote."
+            )
+        return data.features
+
+    def _cutoff(self) -> pd.Series | float:
+        return 0.5
 
     def _fit(self, counts: Counts) -> Iterable[Scored]:
         """Learn from `counts`, and give their probabilities for each phenotype that could be fitted."""
@@ -90,12 +151,11 @@ class LabelFreeModel(Stored, BaseEstimator):
         raise NotImplementedError
 
     def _read(self, X: Any, y: Any) -> Source:
-        if y is not None and not self._takes_labels:
+        if y is not None and self.traits.labels == "refused":
             raise InputError(
                 f"{type(self).__name__} does not use labels. Leave them out, or use Phenotyper or SureLDA."
             )
-        if self.random_state is not None:
-            check_number("random_state", self.random_state, 0, 2**32 - 1)
+        self.check_settings()
         if isinstance(self.phenotypes, Iterator):
             self.phenotypes = list(self.phenotypes)
         source = read_source(X, check_phenotypes(self.phenotypes), self.utilization, None)
@@ -110,7 +170,7 @@ class LabelFreeModel(Stored, BaseEstimator):
         counts.labels.update({k: values[counts.order] for k, values in labels.items()})
         names = pd.Index([phenotype.name for phenotype in phenotypes], name="phenotype")
         # prevalence_ is set last, so a fit that was stopped halfway is not taken for a finished one.
-        self.__dict__.pop("prevalence_", None)
+        self._forget()
         self.phenotypes_, self.columns_ = phenotypes, counts.columns
         self.status_ = pd.Series(OK, index=names, name="status", dtype=object)
         prevalence = np.full(len(names), np.nan)
@@ -181,17 +241,16 @@ class LabelFreeModel(Stored, BaseEstimator):
             raise InputError(f"Phenotype {name!r} could not be fitted: {self.status_[name]}.")
         return int(self.status_.index.get_loc(name))
 
+    def _name(self, phenotype: str | Phenotype) -> str:
+        k = self._number(phenotype)
+        return self.phenotypes_[k].name
+
     def _top(self, columns: np.ndarray, weights: np.ndarray, n: int, name: str) -> pd.Series:
         """Return the `n` largest positive `weights`, by the names of their `columns`."""
         best = np.argsort(-weights, kind="stable")[: np.clip(n, 0, (weights > 0).sum())]
         return pd.Series(weights[best], index=self.features_[columns[best]].rename("feature"), name=name, dtype=float)
 
-    def _check_fitted(self) -> None:
-        if "prevalence_" not in vars(self):
-            raise InputError(f"This {type(self).__name__} is not fitted. Call fit first.")
-
-    def _state(self) -> dict[str, Any]:
-        self._check_fitted()
+    def _state(self) -> State:
         return super()._state() | {"phenotypes": self.phenotypes_}
 
 
@@ -199,16 +258,3 @@ def require_patients(count: int) -> None:
     """Raise `Unfittable` if `count` filter-positive patients are too few to tell two classes apart."""
     if count < FEWEST_PATIENTS:
         raise Unfittable(f"too few filter-positive patients ({count}; at least {FEWEST_PATIENTS} are needed)")
-
-
-def check_number(name: str, value: Any, least: float, most: float = np.inf, *, whole: bool = True) -> None:
-    """Refuse a setting that is not a number from `least` to `most`."""
-    if not (isinstance(value, Integral if whole else Real) and least <= float(value) <= most):
-        bounds = f"at least {least}" if most == np.inf else f"from {least} to {most}"
-        raise InputError(f"{name} must be a {'whole ' * whole}number, {bounds}; got {value!r}.")
-
-
-def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
-    """Refuse a setting that is not one of `choices`."""
-    if not (isinstance(value, str) and value in choices):
-        raise InputError(f"{name} must be one of {listing(choices)}; got {value!r}.")

@@ -9,21 +9,24 @@ import pandas as pd
 from scipy import sparse
 
 from phenokit.core.errors import InputError, listing
+from phenokit.core.formats import Format
 from phenokit.core.jit import kernel
 from phenokit.dictionary import Phenotype, match_columns
 from phenokit.models.inputs import Source
-from phenokit.models.storage import Stored
+from phenokit.models.store import Stored
 
 # A count is capped at twice its column's third largest, so that a slip such as 100,000 cannot steer a fit.
 _CAP_FACTOR, _LOWEST_CAP, _HIGHEST_CAP = 2.0, 20.0, 1e9
 
 
 @dataclass(frozen=True)
-class Columns(Stored):
+class FittedColumns(Stored):
     """What a fit learned about the columns: those with any count, sorted by name, and the caps on them.
 
     `surrogate_caps` holds each phenotype's ICD cap, then each one's NLP cap, then utilization's.
     """
+
+    format = Format("phenokit.columns")
 
     names: pd.Index
     caps: np.ndarray
@@ -51,7 +54,7 @@ class Counts:
     """
 
     phenotypes: Sequence[Phenotype]
-    columns: Columns
+    columns: FittedColumns
     matrix: sparse.csr_array
     surrogates: sparse.csc_array
     utilization: np.ndarray
@@ -95,7 +98,7 @@ class Counts:
 
 
 def build_counts(
-    source: Source, phenotypes: Sequence[Phenotype], utilization: str | None, columns: Columns | None
+    source: Source, phenotypes: Sequence[Phenotype], utilization: str | None, columns: FittedColumns | None
 ) -> Counts:
     """Align `source` to the fitted `columns`, or learn them from it if there are none yet."""
     given = source.matrix
@@ -117,7 +120,7 @@ def build_counts(
         present = present[np.argsort(source.names.to_numpy(object)[present])]
         largest_sums = _scan(sums.indices, sums.data, np.ones(len(members), dtype=bool))[0]
         names = pd.Index(source.names.to_numpy(object)[present], dtype=object)
-        columns = Columns(names, _caps(largest[present]), _caps(largest_sums))
+        columns = FittedColumns(names, _caps(largest[present]), _caps(largest_sums))
     place = columns.names.get_indexer(source.names.astype(object))
     order = np.arange(given.shape[0])
     if learning:

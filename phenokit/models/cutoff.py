@@ -1,21 +1,21 @@
 """Calling cases without labels: as many patients as the probabilities add up to."""
 
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 
-from phenokit.features.table import FeatureTable
 from phenokit.models.base import LabelFreeModel
 
 
 class CutoffModel(LabelFreeModel):
     """A label-free model whose fit sets ``cutoff_``, a Series by phenotype."""
 
+    learned: ClassVar[tuple[str, ...]] = (*LabelFreeModel.learned, "cutoff_")
     cutoff_: pd.Series
 
-    def predict(self, X: FeatureTable | pd.DataFrame) -> pd.DataFrame:
-        """Return 1 at or above each phenotype's cut-off and 0 below it; missing if it could not be fitted."""
-        probabilities = self.predict_proba(X)
-        return probabilities.ge(self.cutoff_).astype(float).where(probabilities.notna())
+    def _cutoff(self) -> pd.Series:
+        return self.cutoff_
 
 
 def prevalence_cutoff(probabilities: np.ndarray) -> float:

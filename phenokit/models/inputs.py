@@ -3,19 +3,27 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from phenokit.core.errors import InputError, listing
 from phenokit.dictionary import Phenotype, match_columns, warn_unmatched
 from phenokit.features.table import FeatureTable
+from phenokit.io import Frame, as_pandas, is_frame
+
+CountTable: TypeAlias = FeatureTable | Frame
+# Labels or probabilities, by patient id or in the order of the rows.
+KnownValues: TypeAlias = Frame | pd.Series | ArrayLike
 
 _BLOCK_CELLS = 4_000_000
 # A code or a CUI that nobody in a cohort has is no mistake. Any other name that is absent is taken for a typing error.
 _CODE_OR_CUI = re.compile(r".+:.+|C\d{7}")
+# The inputs that a kind of column is counted from. Every other kind counts mentions.
+_SOURCES_OF_KIND = {"code": ("codes",), "phecode": ("codes", "phecodes"), "value": (), "utilization": ()}
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,14 @@ class Source:
     sex: np.ndarray | None
 
 
+def indexed_frame(table: Any, index: str = "patient_id") -> Any:
+    """Return a polars or Arrow table as a DataFrame, indexed by its column `index` if any; anything else as it is."""
+    if isinstance(table, pd.DataFrame) or not is_frame(table):
+        return table
+    frame = as_pandas(table)
+    return frame.set_index(index) if index in frame.columns else frame
+
+
 def check_phenotypes(phenotypes: Any) -> list[Phenotype]:
     """Return the phenotypes as a list, given one or several."""
     several = list(phenotypes) if hasattr(phenotypes, "__iter__") else [phenotypes]
@@ -41,8 +57,11 @@ def check_phenotypes(phenotypes: Any) -> list[Phenotype]:
     return several
 
 
-def read_source(X: Any, phenotypes: Sequence[Phenotype], utilization: str | None, fitted: pd.Index | None) -> Source:
+def read_source(
+    X: CountTable, phenotypes: Sequence[Phenotype], utilization: str | None, fitted: pd.Index | None
+) -> Source:
     """Check the columns of `X` for a fit or, given the `fitted` columns, for a prediction."""
+    X = indexed_frame(X)
     if isinstance(X, FeatureTable):
         if fitted is None:
             warn_unmatched(phenotypes, X.features)
@@ -70,10 +89,12 @@ def _check_sources(table: FeatureTable, phenotypes: Sequence[Phenotype], fitted:
     sources = table.provenance.get("inputs")
     if not sources:
         return
-    codes = fitted[match_columns([name for p in phenotypes for name in p.icd], fitted)]
-    concepts = match_columns([name for p in phenotypes for name in p.nlp], fitted)
-    used = {"codes": len(codes), "mentions": len(concepts), "phecodes": any(n.startswith("PHECODE:") for n in codes)}
-    if absent := [source for source, is_used in used.items() if is_used and source not in sources]:
+    surrogates = fitted[match_columns([name for p in phenotypes for name in (*p.icd, *p.nlp)], fitted)]
+    lacking = surrogates[table.features.index.get_indexer(surrogates) < 0]
+    # A column's kind tells its source, whichever surrogate names it: `nlp` may hold drug codes.
+    kinds = FeatureTable(sparse.csr_array((0, len(lacking))), [], lacking).features["kind"]
+    used = {source for kind in set(kinds) for source in _SOURCES_OF_KIND.get(kind, ("mentions",))}
+    if absent := sorted(used - set(sources)):
         raise InputError(
             f"The model was fitted with {absent[0]}, and this feature table was made without them, which would lower "
             f"every probability. Give the {absent[0]} too, even if the table is empty, or fit a model on this table."
@@ -138,9 +159,24 @@ def _to_sparse(frame: pd.DataFrame, dtypes: set[Any]) -> sparse.csr_array:
     return sparse.csr_array((data, indices, starts), shape=cells.shape)
 
 
-def by_patient(table: Any, what: str, source: Source, phenotypes: Sequence[Phenotype]) -> dict[int, np.ndarray]:
+def by_patient(table: KnownValues, what: str, source: Source, phenotypes: Sequence[Phenotype]) -> dict[int, np.ndarray]:
     """Align a table of labels or probabilities to the patients by id, as {phenotype number: values, NaN if unknown}."""
     names = [phenotype.name for phenotype in phenotypes]
+    table = _by_phenotype(indexed_frame(table), what, source, names)
+    rows = _rows_of_patients(table.index, what, source)
+    aligned = {}
+    for name, column in table.items():
+        values = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+        allowed = (values == 0) | (values == 1) if what == "labels" else (values >= 0) & (values <= 1)
+        if (column.notna().to_numpy() & ~allowed).any():
+            expected = "0, 1 or missing" if what == "labels" else "between 0 and 1"
+            raise InputError(f"The {what} of {name!r} must be {expected}. Correct the other values.")
+        aligned[names.index(name)] = np.append(values, np.nan)[rows]
+    return aligned
+
+
+def _by_phenotype(table: Any, what: str, source: Source, names: list[str]) -> pd.DataFrame:
+    """Return `table` indexed by patient id, with each column under one of the phenotypes' `names`."""
     if not isinstance(table, pd.Series | pd.DataFrame):
         values = np.asarray(table)
         if values.ndim not in (1, 2) or values.reshape(len(values), -1).shape != (len(source.ids), len(names)):
@@ -161,21 +197,17 @@ def by_patient(table: Any, what: str, source: Source, phenotypes: Sequence[Pheno
         table = table[names]
     if len(strange := table.columns[~table.columns.isin(names) | table.columns.duplicated()]):
         raise InputError(f"The {what} have the column {listing(strange)}. Give each of {listing(names)} at most once.")
-    if (table.index.equals(source.index) and source.ids is source.index) or table.index.equals(source.ids):
-        rows = np.arange(len(table))
-    else:
-        ids = table.index.astype(str)
-        if ids.has_duplicates:
-            raise InputError(f"The {what} have {ids.duplicated().sum():,} repeated patient ids. Keep one row of each.")
-        rows = ids.get_indexer(source.ids.astype(str))
-        if len(ids) and (rows < 0).all():
-            raise InputError(f"No patient in the {what} is in the feature table. Index them by the same patient ids.")
-    aligned = {}
-    for name, column in table.items():
-        values = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-        allowed = (values == 0) | (values == 1) if what == "labels" else (values >= 0) & (values <= 1)
-        if (column.notna().to_numpy() & ~allowed).any():
-            expected = "0, 1 or missing" if what == "labels" else "between 0 and 1"
-            raise InputError(f"The {what} of {name!r} must be {expected}. Correct the other values.")
-        aligned[names.index(name)] = np.append(values, np.nan)[rows]
-    return aligned
+    return table
+
+
+def _rows_of_patients(index: pd.Index, what: str, source: Source) -> np.ndarray:
+    """Return each patient's position in `index`, or -1."""
+    if index.equals(source.ids):
+        return np.arange(len(index))
+    ids = index.astype(str)
+    if ids.has_duplicates:
+        raise InputError(f"The {what} have {ids.duplicated().sum():,} repeated patient ids. Keep one row of each.")
+    rows = ids.get_indexer(source.ids.astype(str))
+    if len(ids) and (rows < 0).all():
+        raise InputError(f"No patient in the {what} is in the feature table. Index them by the same patient ids.")
+    return rows

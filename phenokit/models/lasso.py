@@ -1,27 +1,35 @@
 """Cross-validated L1 logistic regression."""
 
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.model_selection import check_cv
+from sklearn.base import ClassifierMixin
+from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from phenokit.core.errors import InputError
+from phenokit.core.formats import Format, State
 from phenokit.core.progress import progress
+from phenokit.features.table import FeatureTable
 from phenokit.models._numerics.lasso_path import Path, lasso_path, standardise
 from phenokit.models._numerics.threads import in_threads, serial_blas
-from phenokit.models.storage import Stored
+from phenokit.models.estimator import Estimator, largest_weights
+from phenokit.models.foreign import named_coefficients
+from phenokit.models.protocol import Traits
 
-_SUREST = 1 - 1e-5  # as in glmnet, one confident mistake cannot decide the cross-validation
+Matrix: TypeAlias = ArrayLike | pd.DataFrame | sparse.sparray | sparse.spmatrix
+
+_MOST_PROBABLE = 1 - 1e-5  # as in glmnet, one confident mistake cannot decide the cross-validation
 
 
-class Lasso(Stored, ClassifierMixin, BaseEstimator):
+class Lasso(ClassifierMixin, Estimator):
     """L1 logistic regression with the penalty chosen by cross-validated deviance, as in glmnet's ``cv.glmnet``.
 
     Parameters
@@ -55,8 +63,26 @@ class Lasso(Stored, ClassifierMixin, BaseEstimator):
     [2]
     """
 
+    format = Format("phenokit.lasso")
+    traits = Traits(
+        "Lasso",
+        "L1-penalised logistic regression on labelled patients, with the penalty chosen by cross-validation",
+        labels="required",
+        reads="matrix",
+        weights="coefficients",
+    )
+    learned = (
+        *("n_features_in_", "classes_", "coef_", "intercept_"),
+        *("lambda_", "lambda_min_", "lambda_1se_", "lambdas_", "cv_deviance_", "cv_se_"),
+    )
+
     def __init__(
-        self, cv: Any = 10, random_state: Any = 0, rule: str = "min", adaptive: bool = False, tol: float = 1e-7
+        self,
+        cv: int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]] = 10,
+        random_state: int | np.random.RandomState | None = 0,
+        rule: str = "min",
+        adaptive: bool = False,
+        tol: float = 1e-7,
     ) -> None:
         self.cv = cv
         self.random_state = random_state
@@ -64,13 +90,13 @@ class Lasso(Stored, ClassifierMixin, BaseEstimator):
         self.adaptive = adaptive
         self.tol = tol
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike) -> Self:
         """Fit the path on all rows and in each fold, and keep the fit that `rule` picks.
 
         Where `X` and `y` are both indexed by patient id, labels go by id; otherwise by position.
         """
-        if self.rule not in ("min", "1se"):
-            raise InputError(f"rule must be 'min' or '1se', not {self.rule!r}.")
+        self.check_settings()
+        self._forget()
         X, y = validate_data(self, X, _by_id(X, y), accept_sparse="csr", dtype=np.float64)
         check_classification_targets(y)
         self.classes_, y = np.unique(y, return_inverse=True)
@@ -87,7 +113,7 @@ class Lasso(Stored, ClassifierMixin, BaseEstimator):
             fits = self._path(X[train], y[train], path.lambdas)
             right = expit((X[test] @ fits.coefficients.T + fits.intercepts) * (2 * y[test, None] - 1))
             advance(1)
-            return -2 * np.log(right.clip(1 - _SUREST, _SUREST)).mean(axis=0)
+            return -2 * np.log(right.clip(1 - _MOST_PROBABLE, _MOST_PROBABLE)).mean(axis=0)
 
         with serial_blas(), progress("Fitting the lasso", len(folds)) as advance:
             path = self._path(X, y, None)
@@ -104,24 +130,33 @@ class Lasso(Stored, ClassifierMixin, BaseEstimator):
         self.coef_[0, used] = path.coefficients[chosen]
         return self
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Matrix) -> np.ndarray:
         """Return the log-odds of the second class."""
-        check_is_fitted(self, "coef_")
+        self._check_fitted()
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
         return X @ self.coef_[0] + self.intercept_[0]
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Matrix) -> np.ndarray:
         """Return one column of probabilities per class."""
         return expit(np.outer(self.decision_function(X), [-1, 1]))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Matrix) -> np.ndarray:
         """Return the more probable class."""
         second = self.decision_function(X) > 0
         return self.classes_[second.astype(int)]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the share of labels that `predict` gets right, pairing them with rows as `fit` does."""
         return super().score(X, _by_id(X, y), _by_id(X, sample_weight))
+
+    def check_settings(self) -> None:
+        """Refuse settings that no fit could use."""
+        if self.rule not in ("min", "1se"):
+            raise InputError(f"rule must be 'min' or '1se', not {self.rule!r}.")
+
+    def feature_weights(self, phenotype: str, n: int, features: FeatureTable | None = None) -> pd.Series:
+        """Return the `n` coefficients of largest size. `features` names the columns of a bare matrix."""
+        return largest_weights(named_coefficients(self, features), n)
 
     def _path(self, X: np.ndarray, y: np.ndarray, lambdas: np.ndarray | None) -> Path:
         relevance = None
@@ -156,19 +191,28 @@ class Lasso(Stored, ClassifierMixin, BaseEstimator):
             raise too_few
         return folds
 
-    def _state(self) -> dict[str, Any]:
+    def _state(self) -> State:
+        state = super()._state() | _column_names(self.__dict__)
         # A splitter or a generator cannot be written, and has no bearing on predictions.
-        return {
-            name: value
-            for name, value in super()._state().items()
-            if name not in ("cv", "random_state") or isinstance(value, int | np.integer)
-        }
+        unwritable = [name for name in ("cv", "random_state") if not isinstance(state[name], int | np.integer)]
+        return {name: value for name, value in state.items() if name not in unwritable}
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        model = super()._from_state(state)
+        model.__dict__.update(_column_names(state))
+        return model
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         tags.input_tags.sparse = True
         return tags
+
+
+def _column_names(attributes: State) -> State:
+    """Pick out ``feature_names_in_``, which scikit-learn sets only after a fit on named columns."""
+    return {name: value for name, value in attributes.items() if name == "feature_names_in_"}
 
 
 def _by_id(X: Any, y: Any) -> Any:

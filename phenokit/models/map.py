@@ -9,22 +9,28 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtr, ndtri
 
+from phenokit.core.formats import Format
+from phenokit.models import references
 from phenokit.models._numerics.mixture import Mixture, fit_mixture
 from phenokit.models.base import FEWEST_PATIENTS, Scored, Unfittable, require_patients
 from phenokit.models.counts import Counts
 from phenokit.models.cutoff import CutoffModel, prevalence_cutoff
-from phenokit.models.storage import Stored
+from phenokit.models.protocol import Traits
+from phenokit.models.store import Stored, adding
 
-_SUREST = 1e-10
+_PROBIT_MARGIN = 1e-10  # probabilities stay this far from 0 and 1, where the probit is infinite
 
 
 @dataclass(frozen=True)
 class Ensemble(Stored):
     """One phenotype's MAP: mixtures, each with its surrogate (0 for ICD, 1 for NLP), and the shift in log odds."""
 
+    format = Format("phenokit.map_ensemble", migrations=(adding(probit_margin=1e-10),))
+
     mixtures: list[tuple[int, Mixture]]
     shift: float = 0.0
     cutoff: float = 0.5
+    probit_margin: float = _PROBIT_MARGIN
 
     def score(self, counts: Counts, k: int) -> Scored:
         """Return the filter-positive rows and their probabilities."""
@@ -40,7 +46,7 @@ class Ensemble(Stored):
             seen = surrogates[surrogate] > 0
             probability = mixture.probability(_response(surrogates[surrogate][seen], mixture.family), visits[seen])
             probabilities[row, seen] = probability
-            probits[row, seen] = ndtri(probability.clip(_SUREST, 1 - _SUREST))
+            probits[row, seen] = ndtri(probability.clip(self.probit_margin, 1 - self.probit_margin))
         return logit((probabilities.mean(axis=0) + ndtr(probits.mean(axis=0))) / 2), probits
 
 
@@ -59,6 +65,14 @@ class MAP(CutoffModel):
     ----------
     cutoff_ : Series
         By phenotype, the probability at or above which the estimated number of cases lies.
+    status_, prevalence_ : Series
+        By phenotype, ``"ok"`` or the reason that it could not be fitted, and the mean probability in the fit.
+    features_ : Index
+        The columns that had any count in the fit.
+
+    References
+    ----------
+    Liao KP, Sun J, Cai TA, et al. 2019. doi:10.1093/jamia/ocz066
 
     Examples
     --------
@@ -68,6 +82,10 @@ class MAP(CutoffModel):
     >>> sorted(model.predict(cohort.features)["Y27"].unique().tolist())
     [0.0, 1.0]
     """
+
+    format = Format("phenokit.map")
+    traits = Traits("MAP", "MAP {MAP}, an ensemble of mixture models of the surrogate counts", {"MAP": references.MAP})
+    learned = (*CutoffModel.learned, "ensembles_")
 
     def _fit(self, counts: Counts) -> Iterable[Scored]:
         self.ensembles_ = self._fit_each(lambda k: fit_ensemble(counts, k), counts)

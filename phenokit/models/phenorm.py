@@ -7,13 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from phenokit.core.formats import Format
 from phenokit.dictionary import Phenotype
+from phenokit.models import references
 from phenokit.models._numerics.mixture import Mixture, fit_mixture
 from phenokit.models._numerics.normalization import METHODS, utilization_slope
 from phenokit.models._numerics.ridge import dropout_regression, log_block, log_dot, log_moments
-from phenokit.models.base import LabelFreeModel, Scored, Unfittable, check_choice, check_number, require_patients
+from phenokit.models.base import LabelFreeModel, Scored, Unfittable, require_patients
 from phenokit.models.counts import Counts
-from phenokit.models.storage import Stored
+from phenokit.models.estimator import check_choice, check_number
+from phenokit.models.protocol import Traits
+from phenokit.models.store import Stored
 
 _PATIENTS_PER_FEATURE = 5
 _RAREST_MENTIONS = 0.05
@@ -27,6 +31,8 @@ class Denoiser(Stored):
     `mixing` turns (ICD, NLP) into the surrogates that vary, and `slopes` normalises each. `coefficients` has a column
     per surrogate, and rows for the normalised surrogates, for utilization, and for the other `columns`.
     """
+
+    format = Format("phenokit.denoiser")
 
     mixing: np.ndarray
     slopes: np.ndarray
@@ -76,6 +82,18 @@ class PheNorm(LabelFreeModel):
     normalization : {"search", "regression"}
         Find utilization's slope as the R package does, by the best fit of two Gaussians, or by mixture regression.
 
+    Attributes
+    ----------
+    status_, prevalence_ : Series
+        By phenotype, ``"ok"`` or the reason that it could not be fitted, and the mean probability in the fit.
+    features_ : Index
+        The columns that had any count in the fit.
+
+    References
+    ----------
+    Yu S, Ma Y, Gronsbell J, et al. Enabling phenotypic big data with PheNorm. J Am Med Inform Assoc 2018;25(1):54-60.
+    doi:10.1093/jamia/ocx111
+
     Examples
     --------
     >>> from phenokit.simulate.surelda import simulate_paper
@@ -84,6 +102,14 @@ class PheNorm(LabelFreeModel):
     >>> model.predict_proba(cohort.features).shape
     (1000, 27)
     """
+
+    format = Format("phenokit.phenorm")
+    traits = Traits(
+        "PheNorm",
+        "PheNorm {PheNorm}, which normalises the surrogate counts for utilization and denoises them",
+        {"PheNorm": references.PHENORM},
+    )
+    learned = (*LabelFreeModel.learned, "denoisers_", "weights_")
 
     def __init__(
         self,
@@ -100,15 +126,19 @@ class PheNorm(LabelFreeModel):
         self.max_features = max_features
         self.normalization = normalization
 
-    def top_features(self, phenotype: str, n: int = 20) -> pd.Series:
+    def top_features(self, phenotype: str | Phenotype, n: int = 20) -> pd.Series:
         """Return the `n` largest coefficients of the regression that denoises ICD + NLP, by feature name."""
         k = self._number(phenotype)
         return self._top(*self.weights_[k], n, self.status_.index[k])
 
-    def _fit(self, counts: Counts) -> Iterable[Scored]:
+    def check_settings(self) -> None:
+        """Refuse settings that no fit could use."""
+        super().check_settings()
         check_number("dropout", self.dropout, 0.01, 0.99, whole=False)
         check_number("max_features", self.max_features, 0)
         check_choice("normalization", self.normalization, METHODS)
+
+    def _fit(self, counts: Counts) -> Iterable[Scored]:
         settings = self.dropout, self.max_features, self.normalization
         fits = self._fit_each(lambda k: fit_denoiser(counts, k, *settings), counts)
         self.denoisers_ = {k: denoiser for k, (denoiser, _) in fits.items()}

@@ -6,21 +6,21 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
 from phenokit.core.errors import InputError, listing
+from phenokit.core.formats import Format
 from phenokit.core.progress import progress
 from phenokit.dictionary import Phenotype, match_columns
-from phenokit.features.table import FeatureTable
 from phenokit.models._numerics.lasso_path import lasso_path
 from phenokit.models._numerics.threads import in_threads, serial_blas
-from phenokit.models.inputs import read_source
-from phenokit.models.storage import Stored
+from phenokit.models.estimator import Estimator
+from phenokit.models.inputs import CountTable, read_source
+from phenokit.models.protocol import Traits
 
 _FEWEST_SILVER_LABELS = 10
 
 
-class SAFE(Stored, BaseEstimator):
+class SAFE(Estimator):
     """Select the features that tell patients with many counts of a surrogate from those with hardly any.
 
     For the ICD surrogate, the NLP surrogate and their sum, subsamples of such silver cases and controls are fitted by
@@ -55,6 +55,10 @@ class SAFE(Stored, BaseEstimator):
     ['code', 'drug']
     """
 
+    format = Format("phenokit.safe")
+    traits = Traits("SAFE", "surrogate-assisted feature extraction", reads="matrix")
+    learned = ("frequency_", "selected_")
+
     def __init__(
         self,
         phenotype: Phenotype,
@@ -73,7 +77,7 @@ class SAFE(Stored, BaseEstimator):
         self.threshold = threshold
         self.random_state = random_state
 
-    def fit(self, X: FeatureTable | pd.DataFrame, y: None = None) -> Self:
+    def fit(self, X: CountTable, y: None = None) -> Self:
         """Select among the columns of a table of raw counts. Measured values, such as BMI, are no candidates."""
         if not isinstance(self.phenotype, Phenotype):
             raise InputError("SAFE selects features for one Phenotype at a time.")

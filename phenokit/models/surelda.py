@@ -2,33 +2,39 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from phenokit.core.errors import InputError, listing
+from phenokit.core.formats import Format, State
 from phenokit.dictionary import Phenotype
-from phenokit.features.table import FeatureTable
+from phenokit.io import Frame
+from phenokit.models import references
 from phenokit.models._numerics.mixture import ROUNDING_SD, Mixture, fit_mixture
 from phenokit.models._numerics.normalization import METHODS, utilization_slope
 from phenokit.models._numerics.threads import serial_blas
 from phenokit.models._numerics.topics import (
+    SCORING_PASSES,
     build_corpus,
     feature_distributions,
     fit_expected,
     token_columns,
     topic_scores,
 )
-from phenokit.models.base import LabelFreeModel, Scored, Unfittable, check_choice, check_number, require_patients
+from phenokit.models.base import LabelFreeModel, Scored, Unfittable, require_patients
 from phenokit.models.counts import Counts, dense_column
-from phenokit.models.inputs import Source, by_patient
+from phenokit.models.estimator import check_choice, check_number
+from phenokit.models.inputs import CountTable, KnownValues, Source, by_patient, indexed_frame
 from phenokit.models.map import Ensemble, fit_ensemble
 from phenokit.models.phenorm import Denoiser, fit_denoiser
+from phenokit.models.protocol import Traits
+from phenokit.models.store import adding
 
 _SWEEPS = {"expected": 20, "gibbs": 200}
-Table: TypeAlias = FeatureTable | pd.DataFrame
+_PRIOR_PARTS = 3  # in the result, against one part for the clustered topic score
 
 
 class SureLDA(LabelFreeModel):
@@ -48,7 +54,7 @@ class SureLDA(LabelFreeModel):
         saved with the model.
     weights : {"regression", "uniform"} or DataFrame
         Each feature's weight in each phenotype's topic: PheNorm's coefficients, all 1, or a table of features by
-        phenotypes in which an absent feature weighs 0.
+        phenotypes in which an absent feature weighs 0. A polars frame names them in a ``feature`` column.
     agnostic_topics : int
         Further topics, open to every patient, that take up whatever is not one of the phenotypes.
     inference : {"expected", "gibbs"}
@@ -66,6 +72,15 @@ class SureLDA(LabelFreeModel):
         ``"agnostic 1"``, ``"agnostic 2"`` and so on, then the phenotypes that were fitted.
     topic_counts_ : csr_array
         ``topics_`` by ``features_``: weighted counts, the paper's M.
+    status_, prevalence_ : Series
+        By phenotype, ``"ok"`` or the reason that it could not be fitted, and the mean probability in the fit.
+    features_ : Index
+        The columns that had any count in the fit.
+
+    References
+    ----------
+    Ahuja Y, Zhou D, He Z, et al. sureLDA: A multidisease automated phenotyping method for the electronic health record.
+    J Am Med Inform Assoc 2020;27(8):1235-1243. doi:10.1093/jamia/ocaa079
 
     Examples
     --------
@@ -78,7 +93,17 @@ class SureLDA(LabelFreeModel):
     ['ICD27', 'NLP27']
     """
 
-    _takes_labels = True
+    format = Format("phenokit.surelda", migrations=(adding(prior_parts_=3, scoring_passes_=10),))
+    traits = Traits(
+        "SureLDA",
+        "sureLDA {SureLDA}, a topic model of all phenotypes guided by a PheNorm prior {PheNorm}",
+        {"SureLDA": references.SURELDA, "PheNorm": references.PHENORM},
+        labels="optional",
+    )
+    learned = (
+        *LabelFreeModel.learned,
+        *("guides_", "topics_", "weights_", "topic_counts_", "clusters_", "prior_parts_", "scoring_passes_"),
+    )
 
     def __init__(
         self,
@@ -86,8 +111,8 @@ class SureLDA(LabelFreeModel):
         utilization: str | None = "HU",
         random_state: int | None = 0,
         *,
-        prior: str | pd.DataFrame = "phenorm",
-        weights: str | pd.DataFrame = "regression",
+        prior: str | Frame = "phenorm",
+        weights: str | Frame = "regression",
         agnostic_topics: int = 20,
         inference: str = "expected",
         sweeps: int | None = None,
@@ -103,21 +128,12 @@ class SureLDA(LabelFreeModel):
         self.beta = beta
         self.normalization = normalization
 
-    def fit(self, X: Table, y: Any = None) -> Self:
+    def fit(self, X: CountTable, y: KnownValues | None = None) -> Self:
         """Fit every phenotype to the counts in `X`. `y` holds any known labels by patient id: 0, 1 or missing."""
-        if not isinstance(self.prior, pd.DataFrame):
-            check_choice("prior", self.prior, ("phenorm", "map"))
-        if not isinstance(self.weights, pd.DataFrame):
-            check_choice("weights", self.weights, ("regression", "uniform"))
-        check_choice("inference", self.inference, list(_SWEEPS))
-        check_choice("normalization", self.normalization, METHODS)
-        check_number("agnostic_topics", self.agnostic_topics, 1, 1000)
-        check_number("sweeps", 1 if self.sweeps is None else self.sweeps, 1)
-        check_number("beta", self.beta, 1e-6, 1e6, whole=False)
         source = self._read(X, y)
         return self._fit_source(source, y, lambda counts: self._fit_topics(counts, source))
 
-    def predict_proba(self, X: Table, *, prior: pd.DataFrame | None = None) -> pd.DataFrame:
+    def predict_proba(self, X: CountTable, *, prior: Frame | None = None) -> pd.DataFrame:
         """Return each patient's probability of each phenotype: three parts prior to one part clustered topic score.
 
         `prior` is for a model fitted with a supplied prior, and holds that of these patients.
@@ -130,12 +146,12 @@ class SureLDA(LabelFreeModel):
 
         return self._frame(counts, source, score)
 
-    def prior_proba(self, X: Table) -> pd.DataFrame:
+    def prior_proba(self, X: CountTable) -> pd.DataFrame:
         """Return the prior probabilities that guide the topics, the paper's π."""
         counts, source = self._counts(X)
         return self._frame(counts, source, lambda counts: self._guides(counts, source, None))
 
-    def topic_scores(self, X: Table, *, prior: pd.DataFrame | None = None) -> pd.DataFrame:
+    def topic_scores(self, X: CountTable, *, prior: Frame | None = None) -> pd.DataFrame:
         """Return each patient's weighted count in each of ``topics_``, agnostic ones included: the paper's N."""
         counts, source = self._counts(X)
         with serial_blas():
@@ -149,10 +165,24 @@ class SureLDA(LabelFreeModel):
         row = self.topic_counts_[[self.topics_.get_loc(name)]]
         return self._top(row.indices, row.data, n, str(name))
 
+    def check_settings(self) -> None:
+        """Refuse settings that no fit could use."""
+        super().check_settings()
+        if not isinstance(indexed_frame(self.prior), pd.DataFrame):
+            check_choice("prior", self.prior, ("phenorm", "map"))
+        if not isinstance(indexed_frame(self.weights), pd.DataFrame):
+            check_choice("weights", self.weights, ("regression", "uniform"))
+        check_choice("inference", self.inference, list(_SWEEPS))
+        check_choice("normalization", self.normalization, METHODS)
+        check_number("agnostic_topics", self.agnostic_topics, 1, 1000)
+        check_number("sweeps", 1 if self.sweeps is None else self.sweeps, 1)
+        check_number("beta", self.beta, 1e-6, 1e6, whole=False)
+
     def _fit_topics(self, counts: Counts, source: Source) -> Iterable[Scored]:
         agnostic = pd.Index([f"agnostic {number + 1}" for number in range(self.agnostic_topics)])
         if len(taken := agnostic[agnostic.isin(self.status_.index)]):
             raise InputError(f"{listing(taken)} is the name of an agnostic topic. Rename the phenotype.")
+        self.prior_parts_, self.scoring_passes_ = _PRIOR_PARTS, SCORING_PASSES
         supplied = None if isinstance(self.prior, str) else self._supplied(self.prior, counts, source)
         fits = self._fit_each(lambda k: self._fit_guide(counts, k, supplied), counts)
         self.guides_ = {k: guide for k, (guide, _, _) in fits.items()} if supplied is None else None
@@ -210,8 +240,9 @@ class SureLDA(LabelFreeModel):
     def _weights(self, counts: Counts, denoisers: dict[int, Denoiser | None]) -> np.ndarray:
         weights = np.ones((len(self.topics_), len(self.features_)), np.float32)
         guided = weights[self.agnostic_topics :]
-        if isinstance(self.weights, pd.DataFrame):
-            guided[:] = _supplied_weights(self.weights, self.topics_[self.agnostic_topics :], self.features_)
+        if not isinstance(self.weights, str):
+            table = indexed_frame(self.weights, "feature")
+            guided[:] = _supplied_weights(table, self.topics_[self.agnostic_topics :], self.features_)
         elif self.weights == "regression":
             for row, (k, denoiser) in zip(guided, denoisers.items(), strict=True):
                 assert denoiser is not None
@@ -222,7 +253,7 @@ class SureLDA(LabelFreeModel):
                 row /= row.mean() or 1
         return weights
 
-    def _supplied(self, prior: pd.DataFrame, counts: Counts, source: Source) -> dict[int, np.ndarray]:
+    def _supplied(self, prior: Frame, counts: Counts, source: Source) -> dict[int, np.ndarray]:
         return {k: values[counts.order] for k, values in by_patient(prior, "priors", source, self.phenotypes_).items()}
 
     def _supplied_guide(self, supplied: dict[int, np.ndarray], counts: Counts, k: int) -> Scored:
@@ -234,12 +265,13 @@ class SureLDA(LabelFreeModel):
             )
         return k, rows, supplied[k][rows]
 
-    def _guides(self, counts: Counts, source: Source, prior: pd.DataFrame | None) -> list[Scored]:
+    def _guides(self, counts: Counts, source: Source, prior: Frame | None) -> list[Scored]:
         if (guides := self.guides_) is not None:
             if prior is not None:
                 raise InputError("This model computes its own prior. Leave prior= out.")
             return list(self._each(lambda k: guides[k].score(counts, k), counts))  # type: ignore[union-attr]
-        if not isinstance(prior := self.prior if prior is None else prior, pd.DataFrame):
+        prior = indexed_frame(self.prior if prior is None else prior)
+        if not isinstance(prior, pd.DataFrame):
             raise InputError("This model was fitted with a supplied prior. Give these patients' with prior=.")
         supplied = self._supplied(prior, counts, source)
         return [self._supplied_guide(supplied, counts, k) for k in self._fitted()]
@@ -250,7 +282,7 @@ class SureLDA(LabelFreeModel):
         topics = np.flatnonzero([True] * self.agnostic_topics + [len(prior) > 0 for _, _, prior in guides])
         phi = feature_distributions(self.topic_counts_[topics].toarray(), token_columns(counts), self.beta)
         weights = np.ones_like(phi) if self.weights_ is None else self.weights_[topics].toarray()
-        scores = topic_scores(build_corpus(counts, present, self.agnostic_topics), phi, weights)
+        scores = topic_scores(build_corpus(counts, present, self.agnostic_topics), phi, weights, self.scoring_passes_)
         starts = scores.indptr[np.searchsorted(topics, np.arange(len(self.topics_) + 1))]
         return sparse.csc_array((scores.data, scores.indices, starts), shape=(len(counts), len(self.topics_)))
 
@@ -259,12 +291,14 @@ class SureLDA(LabelFreeModel):
             if k in self.clusters_ and len(prior):
                 slope, mixture = self.clusters_[k]
                 score = np.log1p(dense_column(scores, topic)[rows]) - slope * np.log1p(counts.utilization[rows])
-                yield k, rows, (3 * prior + mixture.probability(score)) / 4
+                yield k, rows, (self.prior_parts_ * prior + mixture.probability(score)) / (self.prior_parts_ + 1)
             else:
                 yield k, rows, prior
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | ({} if isinstance(self.prior, str) else {"prior": None})
+    def _state(self) -> State:
+        # A supplied prior holds patient ids.
+        prior = self.prior if isinstance(self.prior, str) else None
+        return super()._state() | {"prior": prior, "weights": indexed_frame(self.weights, "feature")}
 
 
 def _with_labels(guide: Scored, counts: Counts) -> Scored:

@@ -9,9 +9,11 @@ import pandas as pd
 
 from phenokit.cohort import Evidence
 from phenokit.core.schema import UTILIZATION
-from phenokit.report import fitted
+from phenokit.models.foreign import model_of
+from phenokit.models.protocol import Reported
 from phenokit.report.cloud import notable
 from phenokit.report.html import day
+from phenokit.report.names import Names
 
 # Control characters can drive a terminal or break a workbook, and direction marks reorder what a reader sees.
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]+")
@@ -40,18 +42,18 @@ def record_of(evidence: Evidence, rows: np.ndarray) -> list[dict[str, str]]:
     return records
 
 
-def chart_lines(charts: pd.DataFrame, evidence: Evidence, model: Any) -> Iterator[dict[str, list[str]]]:
+def chart_lines(charts: pd.DataFrame, evidence: Evidence, model: Reported) -> Iterator[dict[str, list[str]]]:
     """Yield the lines of each chart's ``record``, ``codes``, ``notes`` and ``related`` features.
 
     Every chart of a phenotype shows the same features, and no flag or weight, so only the facts tell them apart.
     """
-    names, table = fitted.Names(evidence.features), evidence.features
+    names, table = Names(evidence.features), evidence.features
     sources, related = {}, {}
     for phenotype in charts["phenotype"].unique():
         definition = evidence.phenotypes.get(phenotype)
         own = evidence.columns(definition.icd + definition.nlp if definition else ())
         sources[phenotype] = set(evidence.sources(own))
-        weights = fitted.feature_weights(fitted.model_of(model, phenotype), phenotype, _RELATED, table)
+        weights = model_of(model, phenotype).feature_weights(phenotype, _RELATED, table)
         others = (
             notable(weights.abs())
             .index.intersection(table.features.index)
@@ -80,7 +82,7 @@ def _by_patient(table: pd.DataFrame) -> dict[str, list[Any]]:
     return rows
 
 
-def _code_lines(codes: list[Any], names: fitted.Names) -> list[str]:
+def _code_lines(codes: list[Any], names: Names) -> list[str]:
     days: dict[str, set[str]] = {}
     for code in codes:
         days.setdefault(code.source, set()).add(day(code.date))

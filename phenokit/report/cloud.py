@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from phenokit.report.fitted import Names
+from phenokit.report.names import Names
 
 WORDS = 20
 COLOURS = {"NLP": "#0f766e", "ICD": "#1d4ed8", "DRUG": "#b45309", "LAB": "#7e22ce", "PROC": "#be185d", "": "#475569"}

@@ -106,5 +106,5 @@ def _scores(cohort: SimulatedCohort, labels: Sequence[int], seed: int) -> dict[s
         warnings.simplefilter("ignore", PhenokitWarning)  # the summary counts the phenotypes that were not fitted
         for name, method, settings, known in methods:
             model = method(cohort.phenotypes, random_state=seed, **settings).fit(cohort.features, known)
-            scores[name] = getattr(model, "decision_function", model.predict_proba)(cohort.features)
+            scores[name] = model.scores(cohort.features)
     return scores

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from phenokit.cohort import Evidence
-from phenokit.report import fitted
+from phenokit.models.protocol import Reportable
+from phenokit.report.names import Names
 
 _TOP_FEATURES = 50
 _NEGLIGIBLE = 0.05
 
 
 def feature_effects(
-    evidence: Evidence, model: Any, phenotype: str, row: int, names: fitted.Names, most: int
+    evidence: Evidence, model: Reportable, phenotype: str, row: int, names: Names, most: int
 ) -> tuple[pd.DataFrame, str]:
     """Return an `Explanation`'s ``features`` and ``measure``: the surrogates, then at most `most` other features."""
     table, definition = evidence.features, evidence.phenotypes.get(phenotype)
@@ -25,20 +26,16 @@ def feature_effects(
     surrogates = pd.DataFrame({"count": totals, "effect": np.nan}, list(behind))
 
     counted: dict[str, Any] = {}
-    exact = fitted.contributions(model, evidence, phenotype, table.patients.index[row])
+    exact = model.contributions(evidence, phenotype, table.patients.index[row])
     if exact is not None:
         measure, exact = "log-odds", exact.rename(columns={"contribution": "effect"})
         surrogates["effect"] = exact["effect"].reindex(surrogates.index)
-        behind |= {name: evidence.columns(patterns) for name, patterns in exact.get("columns", {}).items()}
-        counted = {name: keys for name, keys in exact.get("counted", {}).items() if keys}
-        behind |= {name: [concept for *_, concept in keys] for name, keys in counted.items()}
+        own_columns, counted = _own_sources(exact, evidence)
+        behind |= own_columns
         others = _largest(exact.drop(index=surrogates.index, errors="ignore"), most)
     else:
-        weights = fitted.feature_weights(model, phenotype, _TOP_FEATURES, table)
-        measure = "weight" if len(weights) else ""
-        held = pd.DataFrame({"count": counts.reindex(weights.index), "effect": weights})
-        held = held.drop(index=[name for columns in behind.values() for name in columns], errors="ignore")
-        others = [held[held["count"].fillna(0) != 0].head(most)]
+        weights = model.feature_weights(phenotype, _TOP_FEATURES, table)
+        measure, others = "weight" if len(weights) else "", [_held(weights, counts, behind).head(most)]
     parts = [part.reindex(columns=surrogates.columns).astype(float) for part in (surrogates, *others)]
     features = pd.concat([part for part in parts if len(part)] or parts[:1])
     return features.assign(
@@ -47,6 +44,20 @@ def feature_effects(
         sources=[tuple(evidence.sources(behind.get(name, [name]))) for name in features.index],
         counted=[counted.get(name) for name in features.index],
     ), measure
+
+
+def _own_sources(effects: pd.DataFrame, evidence: Evidence) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the table's columns behind each feature that a model made itself, and the mentions that it counted."""
+    columns = {name: evidence.columns(patterns) for name, patterns in effects.get("columns", {}).items()}
+    counted = {name: keys for name, keys in effects.get("counted", {}).items() if keys}
+    return columns | {name: [concept for *_, concept in keys] for name, keys in counted.items()}, counted
+
+
+def _held(weights: pd.Series, counts: pd.Series, surrogates: dict[str, Any]) -> pd.DataFrame:
+    """Return the weighted features that the patient has, other than the `surrogates`' columns."""
+    held = pd.DataFrame({"count": counts.reindex(weights.index), "effect": weights})
+    held = held.drop(index=[name for columns in surrogates.values() for name in columns], errors="ignore")
+    return held[held["count"].fillna(0) != 0]
 
 
 def _largest(effects: pd.DataFrame, most: int) -> list[pd.DataFrame]:

@@ -13,9 +13,12 @@ from phenokit.core.errors import InputError, listing
 from phenokit.core.output import StrPath
 from phenokit.core.schema import FLAGS
 from phenokit.evaluation import as_probabilities
-from phenokit.report import fitted, html
+from phenokit.models.foreign import model_of
+from phenokit.models.protocol import OK, Reported
+from phenokit.report import html
 from phenokit.report.charts import one_line, record_of
 from phenokit.report.effects import feature_effects
+from phenokit.report.names import Names
 
 _READINGS = {
     "log-odds": "Each feature's effect on the log-odds, against a count of 0. The effects add up to the whole.",
@@ -112,7 +115,13 @@ class Explanation:
 
 
 def explain(
-    patient: str, phenotype: str, probabilities: pd.DataFrame, evidence: Evidence, model: Any = None, *, most: int = 12
+    patient: str,
+    phenotype: str,
+    probabilities: pd.DataFrame,
+    evidence: Evidence,
+    model: Reported = None,
+    *,
+    most: int = 12,
 ) -> Explanation:
     """Trace one probability down to the records.
 
@@ -139,10 +148,10 @@ def explain(
         raise InputError(
             f"There is no patient {listing([patient])}. Give the id as the records have it, zeros and all."
         )
-    own, names = fitted.model_of(model, phenotype), fitted.Names(evidence.features)
+    own, names = model_of(model, phenotype), Names(evidence.features)
     if np.isnan(column[patient]):
-        reason = fitted.status(own, phenotype)
-        reason = "the model does not apply to this patient" if reason == fitted.OK else reason
+        reason = own.status_of(phenotype)
+        reason = "the model does not apply to this patient" if reason == OK else reason
         raise InputError(f"There is no probability of {phenotype!r} to explain: {reason}.")
     row = int(evidence.rows(pd.Index([patient]))[0])
     features, measure = feature_effects(evidence, own, phenotype, row, names, most)

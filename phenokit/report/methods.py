@@ -9,28 +9,12 @@ import pandas as pd
 
 from phenokit.core.version import __version__
 from phenokit.features.table import FeatureTable
+from phenokit.models.protocol import Reportable
 
-_REFERENCES = {
-    "medspaCy": "Eyre H, Chapman AB, Peterson KS, et al. Launching into clinical space with medspaCy: a new clinical "
-    "text processing toolkit in Python. AMIA Annu Symp Proc 2021:438-447.",
-    "SureLDA": "Ahuja Y, Zhou D, He Z, et al. sureLDA: A multidisease automated phenotyping method for the electronic "
-    "health record. J Am Med Inform Assoc 2020;27(8):1235-1243. doi:10.1093/jamia/ocaa079",
-    "PheNorm": "Yu S, Ma Y, Gronsbell J, et al. Enabling phenotypic big data with PheNorm. J Am Med Inform Assoc "
-    "2018;25(1):54-60. doi:10.1093/jamia/ocx111",
-    "MAP": "Liao KP, Sun J, Cai TA, et al. 2019. doi:10.1093/jamia/ocz066",
-    "AtopicClassifier": "Gustafson et al. A machine learning algorithm for identifying atopic dermatitis in adults "
-    "from electronic health records. 2017.",
-}
-_MODELS = {
-    "SureLDA": "sureLDA {SureLDA}, a topic model of all phenotypes guided by a PheNorm prior {PheNorm}",
-    "PheNorm": "PheNorm {PheNorm}, which normalises the surrogate counts for utilization and denoises them",
-    "MAP": "MAP {MAP}, an ensemble of mixture models of the surrogate counts",
-    "Phenotyper": "phenokit's Phenotyper, which learns from the surrogate counts and the features that go with them",
-    "Lasso": "L1-penalised logistic regression on labelled patients, with the penalty chosen by cross-validation",
-    "LassoOnLabels": "L1-penalised logistic regression of each phenotype's labels on the log counts",
-    "AtopicClassifier": "a classifier of coded and narrative features of atopic dermatitis, trained on labelled "
-    "patients {AtopicClassifier}",
-}
+_MEDSPACY = (
+    "Eyre H, Chapman AB, Peterson KS, et al. Launching into clinical space with medspaCy: a new clinical text "
+    "processing toolkit in Python. AMIA Annu Symp Proc 2021:438-447."
+)
 _MOST_LISTED = 12
 
 
@@ -40,18 +24,18 @@ class _Citations(dict[str, str]):
 
 
 def methods(
-    patients: int, features: FeatureTable | None, models: list[Any], threshold: str, labels: pd.DataFrame | None
+    patients: int, features: FeatureTable | None, models: list[Reportable], threshold: str, labels: pd.DataFrame | None
 ) -> tuple[str, list[str]]:
     """Return the paragraph, and its references in the order cited."""
-    cited = _Citations()
+    cited, references = _Citations(), {"medspaCy": _MEDSPACY}
     sentences = [f"We phenotyped {patients:,} patients with phenokit {__version__}."]
     if features is not None:
         sentences += _counting(features, cited)
     for model in models:
-        name = type(model).__name__
-        own = {key: value for key, value in vars(model).items() if key[0] != "_" != key[-1] and value is not None}
-        options = ", ".join(f"{key} = {value}" for key, value in own.items() if isinstance(value, str | int | float))
-        described = _MODELS[name].format_map(cited) if name in _MODELS else name
+        references |= model.traits.references
+        own = model.settings().items()
+        options = ", ".join(f"{key} = {value}" for key, value in own if isinstance(value, str | int | float))
+        described = model.traits.summary.format_map(cited)
         sentences.append(f"Probabilities came from {described}{f'; its settings were {options}' if options else ''}.")
     sentences.append(f"A patient was called a case if the probability reached {threshold}.")
     if labels is not None:
@@ -61,7 +45,7 @@ def methods(
             f"Accuracy was measured on {len(labels):,} labels of {labels['patient_id'].nunique():,} patients, "
             f"{design}, with 95% intervals from a Bayesian bootstrap within strata."
         )
-    return " ".join(sentences), [_REFERENCES[key] for key in cited]
+    return " ".join(sentences), [references[key] for key in cited]
 
 
 def _counting(features: FeatureTable, cited: _Citations) -> Iterator[str]:

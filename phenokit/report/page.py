@@ -15,9 +15,12 @@ from phenokit.evaluation.probabilities import Thresholds, threshold_of
 from phenokit.evaluation.sample import Sample
 from phenokit.evaluation.tables import Models, by_model, labelled_samples
 from phenokit.features.table import FeatureTable
-from phenokit.report import fitted, html, shapes
+from phenokit.models.foreign import all_models, model_of
+from phenokit.models.protocol import OK, Reportable, Reported
+from phenokit.report import html, shapes
 from phenokit.report.cloud import WORDS, cloud, words
 from phenokit.report.methods import methods, setting_rows
+from phenokit.report.names import Names
 
 _MOST_OPEN = 12  # with more phenotypes than this, the page shows one at a time
 _COEFFICIENTS = 12
@@ -28,7 +31,7 @@ def write_report(
     probabilities: Models,
     *,
     features: FeatureTable | None = None,
-    model: Any = None,
+    model: Reported = None,
     labels: Labels | None = None,
     settings: Mapping[str, Any] | None = None,
     threshold: Thresholds = 0.5,
@@ -65,16 +68,18 @@ def write_report(
     main = as_probabilities(next(iter(tables.values())))
     known = None if labels is None else load_labels(labels)
     samples = {} if known is None else labelled_samples(tables, known)
-    names, defined = fitted.Names(features), fitted.definitions(model)
+    names, models = Names(features), all_models(model)
+    defined = {phenotype.name: phenotype for one in models for phenotype in one.definitions()}
+    kinds = {one.traits.name: one for one in models}
     cards = []
     for phenotype, column in main.items():
-        own, probability = fitted.model_of(model, phenotype), column.to_numpy()
+        own, probability = model_of(model, phenotype), column.to_numpy()
         counts = shapes.histogram(probability)
         card: dict[str, Any] = {"name": phenotype, "description": names.of_phenotype(phenotype), "fitted": counts.any()}
         cards.append(card)
         if not card["fitted"]:
-            reason = fitted.status(own, phenotype)
-            card["status"] = "no probabilities" if reason == fitted.OK else reason
+            reason = own.status_of(phenotype)
+            card["status"] = "no probabilities" if reason == OK else reason
             continue
         cut = threshold_of(threshold, phenotype)
         card |= _distribution(probability, counts, cut) | _features(own, phenotype, features, names)
@@ -86,10 +91,8 @@ def write_report(
         }
         card["accuracy"] = _accuracy(measured, cut) if next(iter(tables)) in measured else None
 
-    cuts = {card["threshold"] for card in cards if card["fitted"]}
-    stated = f"{cuts.pop()}" if len(cuts) == 1 else "the threshold shown for the phenotype"
     used = _scored(known, main) if known is not None and any(card.get("accuracy") for card in cards) else None
-    paragraph, references = methods(len(main), features, fitted.distinct_models(model), stated, used)
+    paragraph, references = methods(len(main), features, list(kinds.values()), _stated_threshold(cards), used)
     powers = 10 ** np.arange(len(str(len(main))))
     page = html.render(
         "report.html",
@@ -100,7 +103,7 @@ def write_report(
         patients=len(main),
         labels=0 if used is None else len(used),
         features=features,
-        model_names=[type(one).__name__ for one in fitted.distinct_models(model)],
+        model_names=list(kinds),
         metrics=METRICS,
         shapes=shapes,
         count_ticks=list(zip(powers.tolist(), shapes.up(shapes.log_share(powers, len(main))).tolist(), strict=True)),
@@ -110,6 +113,11 @@ def write_report(
         settings=list(setting_rows(settings or {}, main.index)),
     )
     html.save(page, path)
+
+
+def _stated_threshold(cards: list[dict[str, Any]]) -> str:
+    cuts = {card["threshold"] for card in cards if card["fitted"]}
+    return f"{cuts.pop()}" if len(cuts) == 1 else "the threshold shown for the phenotype"
 
 
 def _scored(labels: pd.DataFrame, probabilities: pd.DataFrame) -> pd.DataFrame:
@@ -129,9 +137,9 @@ def _distribution(probability: np.ndarray, counts: np.ndarray, threshold: float)
     }
 
 
-def _features(model: Any, phenotype: str, features: FeatureTable | None, names: fitted.Names) -> dict[str, Any]:
-    weights = fitted.feature_weights(model, phenotype, WORDS, features)
-    if fitted.is_label_free(model):
+def _features(model: Reportable, phenotype: str, features: FeatureTable | None, names: Names) -> dict[str, Any]:
+    weights = model.feature_weights(phenotype, WORDS, features)
+    if model.traits.weights == "associations":
         return {"cloud": cloud(weights, names), "coefficients": []}
     return {"cloud": [], "coefficients": words(weights.head(_COEFFICIENTS), names)}
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,8 +20,11 @@ from phenokit.evaluation.metrics import measure
 from phenokit.evaluation.sample import Sample
 from phenokit.evaluation.tables import Models, by_model, labelled_samples, require_samples
 from phenokit.features.table import FeatureTable
-from phenokit.report import fitted, shapes
+from phenokit.models.foreign import model_of
+from phenokit.models.protocol import Reported
+from phenokit.report import shapes
 from phenokit.report.cloud import COLOURS, WORDS, cloud, words
+from phenokit.report.names import Names
 
 _MAIN, _PALE, _AGAINST = "#1d4ed8", "#b4c1d3", "#c2410c"
 _MODELS = (_MAIN, _AGAINST, "#0f766e", "#7e22ce", "#475569", "#be185d")
@@ -82,10 +84,10 @@ def calibration(probabilities: Models, labels: Labels, phenotype: str, *, ax: Ax
 
 
 def coefficients(
-    model: Any, phenotype: str, features: FeatureTable | None = None, *, n: int = WORDS, ax: Axes | None = None
+    model: Reported, phenotype: str, features: FeatureTable | None = None, *, n: int = WORDS, ax: Axes | None = None
 ) -> Figure:
     """Plot a model's `n` largest weights as bars. `features` gives them readable names."""
-    listed = words(_weights(model, phenotype, n, features), fitted.Names(features))[::-1]
+    listed = words(_weights(model, phenotype, n, features), Names(features))[::-1]
     ax, weights = _axes(ax, phenotype, "Weight", "", (6.4, 1.2 + 0.24 * len(listed))), [w.weight for w in listed]
     ax.barh(range(len(listed)), weights, color=[_MAIN if weight > 0 else _AGAINST for weight in weights])
     ax.set_yticks(range(len(listed)), [f"{word.prefix} {word.text}".strip() for word in listed], parse_math=False)
@@ -93,10 +95,10 @@ def coefficients(
 
 
 def feature_cloud(
-    model: Any, phenotype: str, features: FeatureTable | None = None, *, n: int = WORDS, ax: Axes | None = None
+    model: Reported, phenotype: str, features: FeatureTable | None = None, *, n: int = WORDS, ax: Axes | None = None
 ) -> Figure:
     """Plot the `n` features that go most with a phenotype, sized by weight and coloured by type."""
-    listed = cloud(_weights(model, phenotype, n, features), fitted.Names(features))
+    listed = cloud(_weights(model, phenotype, n, features), Names(features))
     ax, font = _axes(ax, phenotype, "", "", (6.4, 3.6)), FontProperties(weight="bold")
     # Outlines in data coordinates scale with the axes, so the words never collide at any figure size.
     texts = [f"{word.prefix} {word.text}".strip().replace("$", r"\$") for word in listed]
@@ -120,8 +122,8 @@ def feature_cloud(
     return _figure(ax)
 
 
-def _weights(model: Any, phenotype: str, n: int, features: FeatureTable | None) -> pd.Series:
-    weights = fitted.feature_weights(fitted.model_of(model, phenotype), phenotype, n, features)
+def _weights(model: Reported, phenotype: str, n: int, features: FeatureTable | None) -> pd.Series:
+    weights = model_of(model, phenotype).feature_weights(phenotype, n, features)
     if weights.empty:
         raise InputError(f"The model has no feature weights for {phenotype!r}, so there is nothing to plot.")
     return weights

@@ -68,7 +68,7 @@ class Definition(_Closed):
     exclude: Names = []
 
 
-class Model(_Open):
+class ModelEntry(_Open):
     name: str = "Phenotyper"
     title: Annotated[str, Field(pattern=r"^[\w-]+$")] | None = None
     labels: Names = []
@@ -98,9 +98,9 @@ class StudyFile(_Closed):
     features: dict[str, Any] = {}
     phecodes: Annotated[Phecodes, _as_table("map")] | None = None
     phenotypes: Annotated[list[Definition], BeforeValidator(_as_list)] = []
-    models: Annotated[list[Annotated[Model, _as_table("name")]], BeforeValidator(_as_list), Field(min_length=1)] = [
-        Model()
-    ]
+    models: Annotated[
+        list[Annotated[ModelEntry, _as_table("name")]], BeforeValidator(_as_list), Field(min_length=1)
+    ] = [ModelEntry()]
     atopic_dermatitis: Atopic | None = None
 
 
@@ -159,6 +159,11 @@ def check_keywords(function: Any, given: Mapping[str, Any], place: str, taken: I
     """Refuse a setting that `function`, or a tuple of them, has no parameter for, or one `taken` by the caller."""
     functions = function if isinstance(function, tuple) else (function,)
     known = [name for one in functions for name in inspect.signature(one).parameters if name not in taken]
+    check_names(given, known, place)
+
+
+def check_names(given: Iterable[str], known: list[str], place: str) -> None:
+    """Refuse a setting that is not among the `known` ones, and suggest the closest."""
     for key in given:
         if key not in known:
             raise _unknown(key, known, place)

@@ -24,7 +24,7 @@ from phenokit.evaluation.probabilities import phenotypes_in
 from phenokit.features.table import FeatureTable
 from phenokit.io.mention_folder import read_manifest
 from phenokit.io.tables.writing import write_table
-from phenokit.loading import load_model
+from phenokit.models.store import load_model
 from phenokit.study import run_v1
 
 MANIFEST = "run.json"

@@ -19,11 +19,13 @@ from phenokit.evaluation import load_labels
 from phenokit.evaluation.probabilities import phenotypes_in
 from phenokit.features.table import FeatureTable
 from phenokit.io import Records
-from phenokit.loading import load_model
+from phenokit.models.protocol import Model, StudyData
+from phenokit.models.registry import model_named
+from phenokit.models.store import load_model
 from phenokit.study.changes import first_change, run_table, sources_of
-from phenokit.study.file import Model, StudyFile, check_keywords, read_study_file, typed_keywords
+from phenokit.study.file import ModelEntry, StudyFile, check_keywords, read_study_file, typed_keywords
 from phenokit.study.inputs import KINDS, beside, check_apart, mark_inputs, open_tables
-from phenokit.study.models import ATOPIC, apply_model, check_model, fit_model, model_name, named_as, training_labels
+from phenokit.study.models import check_model, named_as, training_labels
 from phenokit.study.phenotypes import check_definition
 from phenokit.study.results import FinishedRun, annotator_of
 
@@ -33,14 +35,19 @@ class _Plan:
     """One entry of ``[[models]]``, checked: a saved model, or the name, settings and labels of one to fit."""
 
     name: str
+    kind: type[Model]
     settings: dict[str, Any]
     labels: pd.DataFrame | None = None
-    saved: Any = None
+    saved: Model | None = None
 
     @property
     def terms(self) -> Dictionary | None:
         """The dictionary of a model that makes its own features, where it is known before the fit."""
-        return self.saved.recipe_.terms if hasattr(self.saved, "recipe_") else self.settings.get("dictionary")
+        return self.saved.own_dictionary() if self.saved else self.settings.get("dictionary")
+
+    def fitted(self, phenotypes: Sequence[Phenotype], data: StudyData) -> Model:
+        """Return the saved model, or fit one."""
+        return self.saved or self.kind.from_settings(phenotypes, self.settings).fit_study(data, self.labels)
 
 
 class Study:
@@ -102,16 +109,16 @@ class Study:
             phenotypes = phenotypes + phecodes.phenotypes(features, cuis=cuis, min_patients=file.phecodes.min_patients)
         models, probabilities = {}, {}
         for title, plan in plans.items():
-            raw = self._raw_tables(plan.terms, mentions)
-            models[title] = plan.saved or fit_model(plan.name, plan.settings, phenotypes, plan.labels, features, raw)
-            probabilities[title] = apply_model(models[title], features, raw)
+            data = StudyData(features, self._raw_tables(plan.terms, mentions))
+            models[title] = plan.fitted(phenotypes, data)
+            probabilities[title] = models[title].predict_study(data)
         self._run_atopic_paper(mentions, say)
 
         main = next(iter(models.values()))
         manifest = provenance(self.settings, features.provenance["inputs"]) | {
             **sources,
             "annotator": mentions and annotator_of(mentions),
-            "phenotypes": [asdict(phenotype) for phenotype in getattr(main, "phenotypes_", phenotypes)],
+            "phenotypes": [asdict(phenotype) for phenotype in main.definitions() or phenotypes],
         }
         context = {"features": features, "model": main, "labels": labels, "settings": self.settings}
         # The report comes first, so that a fault which it finds in the labels leaves an earlier run whole.
@@ -249,21 +256,21 @@ class Study:
             plans[title] = plan
         return plans
 
-    def _plan(self, entry: Model) -> _Plan:
+    def _plan(self, entry: ModelEntry) -> _Plan:
         place, settings = f"{self.path}, [[models]]", entry.options
         if entry.load:
             if settings or entry.labels:
                 raise InputError(f"In {place}, a model that is loaded is not fitted again. Leave out its settings.")
             saved = load_model(self._beside(entry.load))
-            return _Plan(type(saved).__name__, {}, saved=saved)
-        name = model_name(entry.name)
-        settings = self._with_dictionary(settings) if name == ATOPIC else settings
-        check_model(name, settings, bool(entry.labels), place)
+            return _Plan(saved.traits.name, type(saved), {}, saved=saved)
+        name, kind = model_named(entry.name)
+        settings = self._with_dictionary(settings, kind)
+        check_model(name, kind, settings, bool(entry.labels), place)
         labels = training_labels(self._read_labels(entry.labels)) if entry.labels else None
-        return _Plan(name, settings, labels)
+        return _Plan(name, kind, settings, labels)
 
     def _check_phenotypes(self) -> None:
-        fitting = any(plan.saved is None and plan.name != ATOPIC for plan in self._plans.values())
+        fitting = any(plan.saved is None and plan.kind.traits.reads == "features" for plan in self._plans.values())
         if fitting and not self._declared and not self.file.phecodes:
             raise InputError(
                 f"{self.path} defines no phenotype. Add [[phenotypes]] with name, icd and nlp; a dictionary that has "
@@ -305,9 +312,9 @@ class Study:
 
     def _run_atopic_paper(self, mentions: Path | None, say: Callable[[str], object]) -> None:
         if paper := self.file.atopic_dermatitis:
-            from phenokit.atopic_dermatitis import run_paper
+            from phenokit.atopic_dermatitis import AtopicClassifier, run_paper
 
-            out, settings = self.out / "atopic_dermatitis", self._with_dictionary(paper.options)
+            out, settings = self.out / "atopic_dermatitis", self._with_dictionary(paper.options, AtopicClassifier)
             tables: dict[str, Any] = dict.fromkeys(KINDS) | self._raw_tables(settings.get("dictionary"), mentions)
             run_paper(self._beside(paper.sheet), out=out, **tables, **settings)
             say(f"The atopic dermatitis paper's tables and models are in {out}.")
@@ -323,11 +330,11 @@ class Study:
     def _beside(self, path: str) -> Path:
         return beside(self.path, path)
 
-    def _with_dictionary(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """Give the atopic dermatitis recipe the study's dictionary, with a site's additions, if that has its terms."""
+    def _with_dictionary(self, settings: dict[str, Any], kind: type[Model]) -> dict[str, Any]:
+        """Give a model that reads notes itself the study's dictionary, with a site's additions, if it can use that."""
         if "dictionary" in settings:
             raise InputError(f"In {self.path}, a model has its own dictionary. List it in the study's dictionaries.")
-        if self.dictionary and "atopic_dermatitis" in self.dictionary.groups.index:
+        if self.dictionary and kind.can_use(self.dictionary):
             return settings | {"dictionary": self.dictionary}
         return settings
 

@@ -1,4 +1,4 @@
-"""What every model promises, whatever its method."""
+"""What every model of a feature table promises, whatever its method. test_protocol.py covers all models."""
 
 import json
 import re
@@ -7,15 +7,16 @@ from functools import cache, partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
-from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import KFold, cross_val_predict
 
 import phenokit as pk
-from phenokit.models import comparators
+from phenokit.models import registry
 from phenokit.models._numerics import threads, topics
 from phenokit.simulate.surelda import simulate_paper
 
@@ -27,16 +28,19 @@ LABEL_FREE = {
     "SureLDA-map-uniform": partial(pk.SureLDA, prior="map", weights="uniform"),
     "Phenotyper": pk.Phenotyper,
 }
-COMPARATORS = {
-    "RawCount": comparators.RawCount,
-    "ClassicalLDA": partial(comparators.ClassicalLDA, agnostic_topics=3, sweeps=30),
-    "UPhenome": partial(comparators.UPhenome, agnostic_topics=3, sweeps=30),
-    "GPhenome": partial(comparators.GPhenome, sweeps=10),
-    "XPRESS": partial(comparators.XPRESS, sample=100),
-    "LassoOnLabels": partial(comparators.LassoOnLabels, cv=3),
-    "ForestOnLabels": partial(comparators.ForestOnLabels, cv=2, trees=10),
+QUICK = {
+    "ClassicalLDA": {"agnostic_topics": 3, "sweeps": 30},
+    "UPhenome": {"agnostic_topics": 3, "sweeps": 30},
+    "GPhenome": {"sweeps": 10},
+    "XPRESS": {"sample": 100},
+    "LassoOnLabels": {"cv": 3},
+    "ForestOnLabels": {"cv": 2, "trees": 10},
 }
-MODELS = LABEL_FREE | COMPARATORS
+MODELS = {
+    kind.traits.name: partial(kind, **QUICK.get(kind.traits.name, {}))
+    for kind in (entry.load() for entry in registry.MODELS)
+    if kind.traits.reads == "features"
+} | LABEL_FREE
 every_model = pytest.mark.parametrize("name", MODELS)
 label_free = pytest.mark.parametrize("name", LABEL_FREE)
 
@@ -49,12 +53,15 @@ TRUTH = _cohort.labels[[p.name for p in PHENOTYPES]].set_axis(COUNTS.index)
 
 
 def fit(name, counts=COUNTS, phenotypes=PHENOTYPES, **options):
-    labels = TRUTH.head(150)[[p.name for p in phenotypes if p.name in TRUTH]] if name.endswith("OnLabels") else None
-    return MODELS[name](phenotypes, **options).fit(counts, labels)
+    model, labels = (
+        MODELS[name](phenotypes, **options),
+        TRUTH.head(150)[[p.name for p in phenotypes if p.name in TRUTH]],
+    )
+    return model.fit(counts, labels if model.traits.labels == "required" else None)
 
 
 def scores(model, counts=COUNTS):
-    return getattr(model, "decision_function", model.predict_proba)(counts)
+    return model.scores(counts)
 
 
 @cache
@@ -165,11 +172,33 @@ def test_a_saved_model_predicts_the_same_and_holds_no_patients(name, tmp_path):
 
 
 @every_model
-def test_an_unfitted_model_says_so_and_can_be_cloned(name, tmp_path):
-    model = clone(fitted(name)[0])
-    for call in (partial(scores, model), partial(model.save, tmp_path / "model")):
-        with pytest.raises(pk.InputError, match="not fitted"):
-            call()
+def test_predict_calls_the_patients_with_the_highest_scores(name):
+    model, table = fitted(name)
+    calls = model.predict(COUNTS)
+    assert calls.isin([0, 1]).all(axis=None)
+    assert not (table.where(calls == 1).min() <= table.where(calls == 0).max()).any()
+    assert calls["Y27"].nunique() == 2
+
+
+@every_model
+def test_a_polars_frame_gives_what_a_pandas_one_gives(name):
+    model = MODELS[name](PHENOTYPES)
+    counts, labels = (
+        pl.from_pandas(table.rename_axis("patient_id").reset_index()) for table in (COUNTS, TRUTH.head(150))
+    )
+    model.fit(counts, labels.reverse() if model.traits.labels == "required" else None)
+    assert_same(scores(model, counts.lazy()), fitted(name)[1].rename_axis("patient_id"))
+
+
+@every_model
+@pytest.mark.parametrize("counts", [COUNTS, pk.FeatureTable.from_frame(COUNTS)], ids=["frame", "table"])
+def test_one_phenotype_can_be_cross_validated(name, counts):
+    model = MODELS[name](PHENOTYPES[-1])
+    labels = None if model.traits.labels == "refused" else TRUTH["Y27"]
+    method = "decision_function" if hasattr(model, "decision_function") else "predict_proba"
+    found = cross_val_predict(model, counts, labels, cv=KFold(2), method=method)
+    by_hand = model.fit(COUNTS.iloc[400:], None if labels is None else labels.iloc[400:]).scores(COUNTS.iloc[:400])
+    np.testing.assert_allclose(found[:400], by_hand, atol=1e-9)
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "RawCount"])

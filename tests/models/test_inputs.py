@@ -142,3 +142,17 @@ def test_another_phenotypes_labels_are_left_out_and_never_used_in_its_place():
 def test_wrong_labels_are_refused(labels, message):
     with pytest.raises(pk.InputError, match=message):
         by_patient(labels, "labels", read_source(COUNTS, TWO, "HU", None), TWO)
+
+
+def test_a_surrogate_needs_the_source_that_its_columns_come_from():
+    rng = np.random.default_rng(0)
+    counts = pd.DataFrame(rng.poisson(2, (50, 3)), columns=["HU", "ICD10CM:E11.9", "RXNORM:6809"]).rename(index=str)
+    table = pk.FeatureTable.from_frame(counts)
+    table.provenance = {"inputs": {"codes": "fingerprint"}}
+    model = pk.PheNorm(pk.Phenotype("diabetes", icd="ICD10CM:E11*", nlp="RXNORM:6809")).fit(table)
+    assert model.predict_proba(table).equals(model.predict_proba(pk.FeatureTable.from_frame(counts)))
+    assert len(model.predict_proba(table.select(features=["HU", "ICD10CM:E11.9"]))) == 50
+    notes_only = table.select(features=["HU"])
+    notes_only.provenance = {"inputs": {"mentions": "fingerprint"}}
+    with pytest.raises(pk.InputError, match="fitted with codes"):
+        model.predict_proba(notes_only)

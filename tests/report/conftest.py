@@ -6,8 +6,22 @@ import pytest
 
 import phenokit as pk
 from phenokit.cohort import Evidence
+from phenokit.models.protocol import Reportable, Traits
 
 MARKUP = "<script>document.title='run'</script><img src=x.png>"
+
+
+class FixedWeights(Reportable):
+    traits = Traits("FixedWeights", "fixed weights")
+
+    def __init__(self, phenotype, weights):
+        self.phenotype, self.weights = phenotype, weights
+
+    def definitions(self):
+        return [self.phenotype]
+
+    def feature_weights(self, phenotype, n, features=None):
+        return self.weights
 
 
 @pytest.fixture(scope="session")
@@ -32,7 +46,7 @@ def clinic():
         features=features,
         probabilities=probabilities,
         labels=(probabilities > 0.4).astype(float),
-        model=SimpleNamespace(prevalence_=None, phenotypes_=[phenotype], top_features=lambda *_: weights),
+        model=FixedWeights(phenotype, weights),
         evidence=Evidence(features, [phenotype], codes=codes, mentions=mentions, notes=notes),
     )
 

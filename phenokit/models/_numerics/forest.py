@@ -5,13 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from phenokit.core.formats import Format
 from phenokit.core.jit import kernel
-from phenokit.models.storage import Stored
+from phenokit.models.store import Stored
 
 
 @dataclass(frozen=True)
 class Forest(Stored):
     """All trees' nodes, end to end. `links` holds a node's predictor (negative in a leaf) and its two children."""
+
+    format = Format("phenokit.forest")
 
     roots: np.ndarray
     links: np.ndarray

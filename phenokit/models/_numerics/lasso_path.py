@@ -150,6 +150,57 @@ def _newton_step(
 
 
 @kernel()
+def _extrapolate(before: Floats, last: Floats, rows: NDArray[np.int64], beta: Floats) -> None:
+    """Start `beta` on the straight line through the last two solutions, without changing a sign."""
+    for j in rows:
+        guess = 2 * last[j] - before[j]
+        beta[j] = guess if guess * last[j] > 0 else 0.0
+
+
+@kernel()
+def _choose_working_set(
+    beta: Floats, gradient: Floats, penalty: float, members: Floats, slots: NDArray[np.int64]
+) -> int:
+    """Mark and list the intercept, the features in the model and those close to entering. Return their number."""
+    size = 0
+    for j in range(len(beta)):
+        members[j] = j == 0 or beta[j] != 0 or abs(gradient[j]) > 0.8 * penalty
+        if members[j]:
+            slots[size] = j
+            size += 1
+    return size
+
+
+@kernel()
+def _line_search(
+    design: Floats, y: Floats, rows: NDArray[np.int64], beta: Floats, step: Floats,
+    penalty: float, loss: float, tol: float, residual: Floats,
+) -> tuple[float, float]:  # fmt: skip
+    """Take `step`, then take half of it back until the objective falls. Return the loss, and 1 if the step stood."""
+    before, share = loss, 1.0
+    for k in range(len(rows)):
+        before += penalty * abs(beta[rows[k]]) * (k > 0)
+    while True:
+        after = 0.0
+        for k in range(len(rows)):
+            beta[rows[k]] += share * step[k]
+            after += penalty * abs(beta[rows[k]]) * (k > 0)
+        loss = _loss(design, y, rows, beta, residual)
+        if loss + after <= before + tol or abs(share) < 1e-6:
+            return loss, share
+        share = -abs(share) / 2
+
+
+@kernel()
+def _misses_a_feature(members: Floats, gradient: Floats, penalty: float) -> bool:
+    """Tell whether a feature outside the working set breaks the optimality (KKT) conditions."""
+    missed = False
+    for j in range(len(members)):
+        missed |= not members[j] and abs(gradient[j]) > penalty
+    return missed
+
+
+@kernel()
 def _solve_path(
     design: Floats,
     y: Floats,
@@ -171,43 +222,22 @@ def _solve_path(
     for at in range(len(lambdas)):
         penalty, beta = lambdas[at], solutions[at]
         if at:
-            for j in rows:  # continue the path in a straight line, without changing a sign
-                last = solutions[at - 1, j]
-                guess = 2 * last - solutions[max(at - 2, 0), j]
-                beta[j] = guess if guess * last > 0 else 0.0
+            _extrapolate(solutions[max(at - 2, 0)], solutions[at - 1], rows, beta)
         loss = _loss(design, y, rows, beta, residual)
         for attempt in range(_MOST_NEWTON_STEPS):
             if stale:
-                size = 0
-                for j in range(count):
-                    members[j] = j == 0 or beta[j] != 0 or abs(gradient[j]) > 0.8 * penalty
-                    if members[j]:
-                        slots[size] = j
-                        size += 1
-                rows = slots[:size]
+                rows = slots[: _choose_working_set(beta, gradient, penalty, members, slots)]
                 hessian = _hessian(design, rows, residual)
             _project(design, rows, residual, gradient)
             step = _newton_step(hessian, rows, gradient, beta, penalty, tol)
-            before, change, share = loss, 0.0, 1.0
+            change = 0.0
             for k in range(len(rows)):
-                before += penalty * abs(beta[rows[k]]) * (k > 0)
                 change = max(change, hessian[k, k] * step[k] ** 2)
-            while True:  # take the step, then take half of it back until the objective falls
-                after = 0.0
-                for k in range(len(rows)):
-                    beta[rows[k]] += share * step[k]
-                    after += penalty * abs(beta[rows[k]]) * (k > 0)
-                loss = _loss(design, y, rows, beta, residual)
-                if loss + after <= before + tol or abs(share) < 1e-6:
-                    break
-                share = -abs(share) / 2
+            loss, share = _line_search(design, y, rows, beta, step, penalty, loss, tol, residual)
             stale = share != 1 or (change >= tol and attempt % 3 == 2)
             if change < tol:
                 _project(design, everything, residual, gradient)
-                missed = False
-                for j in range(count):
-                    missed |= not members[j] and abs(gradient[j]) > penalty
-                if not missed:
+                if not _misses_a_feature(members, gradient, penalty):
                     break
                 stale = True
         deviances[at] = 2 * n * loss

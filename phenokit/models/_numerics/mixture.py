@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from phenokit.core.formats import Format
 from phenokit.core.jit import kernel
 from phenokit.models.base import Unfittable
-from phenokit.models.storage import Stored
+from phenokit.models.store import Stored, adding
 
 EQUAL, UNEQUAL, POISSON = 0, 1, 2
 FAMILIES = {"gaussian": EQUAL, "unequal": UNEQUAL, "poisson": POISSON}
 # Counts are whole numbers, so log(1 + count) is only known to about this much. As a floor on a class's spread it keeps
 # the class from collapsing onto tied values.
 ROUNDING_SD = 0.15
-_MOST_LOG_ODDS = 30.0
+_MOST_LOG_ODDS = 30.0  # beyond about 36, a probability rounds to 1
 _ITERATIONS, _TOLERANCE = 500, 1e-4
 
 
@@ -24,8 +25,11 @@ _ITERATIONS, _TOLERANCE = 500, 1e-4
 class Mixture(Stored):
     """A fitted mixture. `parameters` holds the upper class's share, both intercepts, the slope and both spreads."""
 
+    format = Format("phenokit.mixture", migrations=(adding(most_log_odds=30.0),))
+
     family: str
     parameters: np.ndarray
+    most_log_odds: float = _MOST_LOG_ODDS
 
     def log_odds(self, y: np.ndarray, covariate: np.ndarray | float = 0.0) -> np.ndarray:
         """Return the log odds of the upper class. They never fall as `y` rises."""
@@ -43,7 +47,7 @@ class Mixture(Stored):
     def probability(self, y: np.ndarray, covariate: np.ndarray | float = 0.0) -> np.ndarray:
         """Return the probability of the upper class. It is never exactly 0 or 1, so patients keep their rank."""
         odds = self.log_odds(y, covariate)
-        return expit(odds / (1 + (odds / _MOST_LOG_ODDS) ** 4) ** 0.25)
+        return expit(odds / (1 + (odds / self.most_log_odds) ** 4) ** 0.25)
 
 
 def fit_mixture(

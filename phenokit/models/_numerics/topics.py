@@ -16,6 +16,7 @@ from phenokit.models.base import Scored
 from phenokit.models.counts import Counts
 
 _BLOCK_CELLS = 1_000_000
+SCORING_PASSES = 10  # updates of one patient's topic counts, with the topics held fixed
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,9 @@ def fit_expected(
     return weighted
 
 
-def topic_scores(corpus: Corpus, phi: np.ndarray, weights: np.ndarray, passes: int = 10) -> sparse.csc_array:
+def topic_scores(
+    corpus: Corpus, phi: np.ndarray, weights: np.ndarray, passes: int = SCORING_PASSES
+) -> sparse.csc_array:
     """Return each patient's weighted count in each topic (the paper's N). No patient's depends on another's."""
     patients, priors = _Patients(corpus, weights), corpus.priors
     with progress("Scoring topics", priors.shape[0]) as advance:
@@ -150,6 +153,14 @@ class _Patients:
         return sums
 
 
+@kernel(inline="always")
+def _read_tokens(columns: Any, data: Any, used: Any, start: Any, n: Any, width: Any, picks: Any, tokens: Any) -> None:
+    """Copy a patient's `n` features and whole numbers of tokens, and pad both with zeros to `width`."""
+    for j in range(width):
+        picks[j] = columns[start + j] if j < n else 0
+        tokens[j] = np.rint(data[start + j]) * used[picks[j]] if j < n else np.float32(0)
+
+
 @kernel()
 def _update(
     starts: Any, columns: Any, data: Any, used: Any, topic_starts: Any, topics: Any, prior: Any,
@@ -166,9 +177,7 @@ def _update(
         start, t0 = np.uint64(starts[patient]), np.uint64(topic_starts[patient])
         n, own = np.uint64(starts[patient + 1]) - start, np.uint64(topic_starts[patient + 1]) - t0 - k0
         width = (n + np.uint64(LANES - 1)) // lanes * lanes
-        for j in range(width):
-            picks[j] = columns[start + j] if j < n else 0
-            tokens[j] = np.rint(data[start + j]) * used[picks[j]] if j < n else np.float32(0)
+        _read_tokens(columns, data, used, start, n, width, picks, tokens)
         for t in range(own):
             line = np.uint64(topics[t0 + k0 + t]) * features
             for j in range(zero, width, lanes):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,25 +11,54 @@ from scipy.optimize import linear_sum_assignment
 from scipy.stats import rankdata
 
 from phenokit.core.errors import InputError
+from phenokit.core.formats import Format
 from phenokit.dictionary import Phenotype
-from phenokit.features.table import FeatureTable
 from phenokit.models._numerics.topics import Corpus, build_corpus, feature_distributions, fit_expected, topic_scores
-from phenokit.models.base import LabelFreeModel, Scored, Unfittable, check_choice, check_number, require_patients
+from phenokit.models.base import LabelFreeModel, Scored, Unfittable, require_patients
 from phenokit.models.counts import Counts, dense_column
+from phenokit.models.estimator import check_choice, check_number
+from phenokit.models.inputs import CountTable
+from phenokit.models.protocol import Traits
+from phenokit.models.store import adding
+
+# An unguided topic has no prior to start from, so a patient's counts take more passes to converge than in sureLDA.
+_SCORING_PASSES = 30
+# Its group is a feature's type: the name up to a colon or a digit, unless the feature is a concept.
+_TYPE_PATTERN = r"(?!LOCAL:|C\d)([^:\d]+)[:\d]"
 
 
-class _Counter(LabelFreeModel):
-    def decision_function(self, X: FeatureTable | pd.DataFrame) -> pd.DataFrame:
+class _CountingModel(LabelFreeModel):
+    def decision_function(self, X: CountTable) -> pd.DataFrame:
         """Return each patient's count for each phenotype; missing for one that could not be fitted."""
         return self._table(X, self._predict)
 
-    def predict_proba(self, X: FeatureTable | pd.DataFrame) -> pd.DataFrame:
+    def predict_proba(self, X: CountTable) -> pd.DataFrame:
         """Refuse: counts are no probabilities."""
         raise InputError(f"{type(self).__name__} gives counts, not probabilities. Call decision_function.")
 
+    def predict(self, X: CountTable) -> pd.DataFrame:
+        """Return 1 where the count is at least 1, and otherwise 0; missing for a phenotype that could not be fitted."""
+        return super().predict(X)
 
-class RawCount(_Counter):
-    """The surrogate itself: `surrogate` is ``"icd"``, ``"nlp"`` or ``"icd+nlp"``.
+    def scores(self, X: CountTable) -> pd.DataFrame:
+        """Return the counts."""
+        return self.decision_function(X)
+
+    def _cutoff(self) -> float:
+        return 1.0
+
+
+class RawCount(_CountingModel):
+    """The surrogate itself, which is the plainest baseline.
+
+    Parameters
+    ----------
+    phenotypes : Phenotype or several
+    utilization : str or None
+        The column that measures how much care each patient had.
+    random_state : int or None
+        Unused.
+    surrogate : {"icd", "nlp", "icd+nlp"}
 
     Examples
     --------
@@ -37,6 +67,9 @@ class RawCount(_Counter):
     >>> model.decision_function(counts)["asthma"].tolist()
     [1.0, 6.0]
     """
+
+    format = Format("phenokit.raw_count")
+    traits = Traits("RawCount", "the count of a surrogate")
 
     def __init__(
         self,
@@ -49,8 +82,12 @@ class RawCount(_Counter):
         super().__init__(phenotypes, utilization, random_state)
         self.surrogate = surrogate
 
-    def _fit(self, counts: Counts) -> Iterable[Scored]:
+    def check_settings(self) -> None:
+        """Refuse settings that no fit could use."""
+        super().check_settings()
         check_choice("surrogate", self.surrogate, ("icd", "nlp", "icd+nlp"))
+
+    def _fit(self, counts: Counts) -> Iterable[Scored]:
         return []
 
     def _predict(self, counts: Counts) -> Iterable[Scored]:
@@ -58,10 +95,32 @@ class RawCount(_Counter):
         return self._each(lambda k: (k, slice(None), icd * counts.icd(k) + nlp * counts.nlp(k)), counts)
 
 
-class ClassicalLDA(_Counter):
+class ClassicalLDA(_CountingModel):
     """Unguided LDA with a topic for each phenotype and `agnostic_topics` more. The score is the count in a topic.
 
     Topics go to phenotypes, one each, so that their Spearman correlations with the code counts add up to the most.
+
+    Parameters
+    ----------
+    phenotypes : Phenotype or several
+    utilization : str or None
+        The column that measures how much care each patient had.
+    random_state : int or None
+        Seeds the topics.
+    agnostic_topics, sweeps, beta
+        As in `phenokit.SureLDA`.
+
+    Attributes
+    ----------
+    topic_counts_ : array
+        Topics by ``features_``.
+    topic_of_ : dict
+        The topic of each fitted phenotype, by its position in `phenotypes`.
+
+    References
+    ----------
+    Ahuja Y, Zhou D, He Z, et al. sureLDA: A multidisease automated phenotyping method for the electronic health record.
+    J Am Med Inform Assoc 2020;27(8):1235-1243. doi:10.1093/jamia/ocaa079
 
     Examples
     --------
@@ -70,6 +129,10 @@ class ClassicalLDA(_Counter):
     >>> ClassicalLDA(cohort.phenotypes, sweeps=10).fit(cohort.features).decision_function(cohort.features).shape
     (500, 27)
     """
+
+    format = Format("phenokit.classical_lda", migrations=(adding(scoring_passes_=30),))
+    traits = Traits("ClassicalLDA", "unguided latent Dirichlet allocation")
+    learned: ClassVar[tuple[str, ...]] = (*LabelFreeModel.learned, "topic_counts_", "topic_of_", "scoring_passes_")
 
     def __init__(
         self,
@@ -93,10 +156,15 @@ class ClassicalLDA(_Counter):
             np.arange(len(self.features_)), self.topic_counts_[self.topic_of_[k]], n, self.status_.index[k]
         )
 
-    def _fit(self, counts: Counts) -> Iterable[Scored]:
+    def check_settings(self) -> None:
+        """Refuse settings that no fit could use."""
+        super().check_settings()
         check_number("agnostic_topics", self.agnostic_topics, 1, 1000)
         check_number("sweeps", self.sweeps, 1)
         check_number("beta", self.beta, 1e-6, 1e6, whole=False)
+
+    def _fit(self, counts: Counts) -> Iterable[Scored]:
+        self.scoring_passes_ = _SCORING_PASSES
         self._fit_each(lambda k: _anchor(counts, k).any(), counts)
         corpus, rng = self._corpus(counts), np.random.default_rng(self.random_state)
         weights = np.ones((corpus.priors.shape[1], len(self.features_)), np.float32)
@@ -111,7 +179,7 @@ class ClassicalLDA(_Counter):
     def _scores(self, counts: Counts) -> sparse.csc_array:
         corpus = self._corpus(counts)
         phi = feature_distributions(self.topic_counts_, corpus.used, self.beta, self._types())
-        return topic_scores(corpus, phi, np.ones_like(phi), passes=30)
+        return topic_scores(corpus, phi, np.ones_like(phi), self.scoring_passes_)
 
     def _corpus(self, counts: Counts) -> Corpus:
         return build_corpus(counts, [], self.agnostic_topics + len(self._fitted()))
@@ -130,15 +198,32 @@ class UPhenome(ClassicalLDA):
 
     A feature's type is its name up to a colon or a digit: ``RXNORM`` for ``RXNORM:1191``, ``NLP`` for ``NLP12``.
     ICD-9 and ICD-10 codes are one type, and so are concepts and all remaining features.
+    Its parameters, attributes and source are those of `ClassicalLDA`.
     """
 
+    format = Format(
+        "phenokit.uphenome", migrations=(adding(scoring_passes_=30, type_pattern_=r"(?!LOCAL:|C\d)([^:\d]+)[:\d]"),)
+    )
+    traits = Traits("UPhenome", "latent Dirichlet allocation with a distribution for each type of feature")
+    learned = (*ClassicalLDA.learned, "type_pattern_")
+
+    def _fit(self, counts: Counts) -> Iterable[Scored]:
+        self.type_pattern_ = _TYPE_PATTERN
+        return super()._fit(counts)
+
     def _types(self) -> np.ndarray:
-        found = [re.match(r"(?!LOCAL:|C\d)([^:\d]+)[:\d]", name) for name in self.features_]
+        found = [re.match(self.type_pattern_, name) for name in self.features_]
         return np.array([match[1] if match else "" for match in found])
 
 
 class GPhenome(ClassicalLDA):
-    """LDA in which a patient's prior on a phenotype's topic is their ICD + NLP count. Settings as in `ClassicalLDA`."""
+    """LDA in which a patient's prior on a phenotype's topic is their ICD + NLP count.
+
+    Its parameters, attributes and source are those of `ClassicalLDA`.
+    """
+
+    format = Format("phenokit.gphenome", migrations=(adding(scoring_passes_=30),))
+    traits = Traits("GPhenome", "latent Dirichlet allocation with the surrogate counts as priors")
 
     def _corpus(self, counts: Counts) -> Corpus:
         guides: list[Scored] = [(k, slice(None), counts.icd(k) + counts.nlp(k)) for k in self._fitted()]

@@ -6,11 +6,14 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
+from phenokit.core.formats import Format
 from phenokit.dictionary import Phenotype
 from phenokit.models._numerics.forest import Forest
-from phenokit.models.base import LabelFreeModel, Scored, check_number
+from phenokit.models.base import LabelFreeModel, Scored
 from phenokit.models.comparators.regression import design_matrix, labelled
 from phenokit.models.counts import Counts
+from phenokit.models.estimator import check_number
+from phenokit.models.protocol import Traits
 
 _BLOCK_ROWS = 2000
 
@@ -19,6 +22,27 @@ class ForestOnLabels(LabelFreeModel):
     """For each phenotype, a random forest on the patients whose label is known.
 
     The share of features tried at each split is chosen by the Brier score in `cv` folds, with a tenth of the `trees`.
+
+    Parameters
+    ----------
+    phenotypes : Phenotype or several
+    utilization : str or None
+        The column that measures how much care each patient had.
+    random_state : int or None
+        Seeds the folds and the trees.
+    cv, trees : int
+
+    Attributes
+    ----------
+    status_, prevalence_ : Series
+        By phenotype, ``"ok"`` or the reason that it could not be fitted, and the mean probability in the fit.
+    features_ : Index
+        The columns that had any count in the fit.
+
+    References
+    ----------
+    Ahuja Y, Zhou D, He Z, et al. sureLDA: A multidisease automated phenotyping method for the electronic health record.
+    J Am Med Inform Assoc 2020;27(8):1235-1243. doi:10.1093/jamia/ocaa079
 
     Examples
     --------
@@ -29,7 +53,9 @@ class ForestOnLabels(LabelFreeModel):
     (500, 1)
     """
 
-    _takes_labels = True
+    format = Format("phenokit.forest_on_labels")
+    traits = Traits("ForestOnLabels", "a random forest of each phenotype's labels on the log counts", labels="required")
+    learned = (*LabelFreeModel.learned, "forests_")
 
     def __init__(
         self,
@@ -44,9 +70,13 @@ class ForestOnLabels(LabelFreeModel):
         self.cv = cv
         self.trees = trees
 
-    def _fit(self, counts: Counts) -> Iterable[Scored]:
+    def check_settings(self) -> None:
+        """Refuse settings that no fit could use."""
+        super().check_settings()
         check_number("cv", self.cv, 2)
         check_number("trees", self.trees, 10)
+
+    def _fit(self, counts: Counts) -> Iterable[Scored]:
         self.forests_ = self._fit_each(lambda k: self._fit_one(counts, k), counts)
         return self._predict(counts)
 

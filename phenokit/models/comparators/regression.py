@@ -8,12 +8,15 @@ import pandas as pd
 from scipy.special import expit
 
 from phenokit.core.errors import InputError
+from phenokit.core.formats import Format
 from phenokit.dictionary import Phenotype
 from phenokit.models._numerics.ridge import log_block, log_dot
-from phenokit.models.base import FEWEST_PATIENTS, LabelFreeModel, Scored, Unfittable, check_number, require_patients
+from phenokit.models.base import FEWEST_PATIENTS, LabelFreeModel, Scored, Unfittable, require_patients
 from phenokit.models.counts import Counts
+from phenokit.models.estimator import check_number, largest_weights
 from phenokit.models.lasso import Lasso
-from phenokit.models.storage import Stored
+from phenokit.models.protocol import Traits
+from phenokit.models.store import Stored
 
 _FEWEST_OF_A_CLASS = 2
 
@@ -21,6 +24,8 @@ _FEWEST_OF_A_CLASS = 2
 @dataclass(frozen=True)
 class Regression(Stored):
     """Log odds that are linear in the logs of the two surrogates and of other `columns`."""
+
+    format = Format("phenokit.regression")
 
     intercept: float
     surrogates: np.ndarray
@@ -35,6 +40,8 @@ class Regression(Stored):
 
 
 class _Regressions(LabelFreeModel):
+    learned = (*LabelFreeModel.learned, "regressions_")
+
     def top_features(self, phenotype: str | Phenotype, n: int = 20) -> pd.Series:
         """Return the `n` coefficients of largest size, in log odds per unit of log(1 + count).
 
@@ -44,7 +51,7 @@ class _Regressions(LabelFreeModel):
         fit, definition = self.regressions_[k], self.phenotypes_[k]
         names = ["+".join(definition.icd), "+".join(definition.nlp), *self.features_[fit.columns]]
         weights = pd.Series(np.r_[fit.surrogates, fit.coefficients], names, name=definition.name).rename_axis("feature")
-        return weights[weights != 0].sort_values(key=np.abs, ascending=False, kind="stable").head(n)
+        return largest_weights(weights, n)
 
     def _fit(self, counts: Counts) -> Iterable[Scored]:
         self.regressions_ = self._fit_each(lambda k: self._fit_one(counts, k), counts)
@@ -70,6 +77,28 @@ class _Regressions(LabelFreeModel):
 class LassoOnLabels(_Regressions):
     """For each phenotype, a cross-validated `Lasso` on log(1 + count) of the patients whose label is known.
 
+    Parameters
+    ----------
+    phenotypes : Phenotype or several
+    utilization : str or None
+        The column that measures how much care each patient had.
+    random_state : int or None
+        Seeds the folds.
+    cv : int
+        The folds that choose the penalty.
+
+    Attributes
+    ----------
+    status_, prevalence_ : Series
+        By phenotype, ``"ok"`` or the reason that it could not be fitted, and the mean probability in the fit.
+    features_ : Index
+        The columns that had any count in the fit.
+
+    References
+    ----------
+    Ahuja Y, Zhou D, He Z, et al. sureLDA: A multidisease automated phenotyping method for the electronic health record.
+    J Am Med Inform Assoc 2020;27(8):1235-1243. doi:10.1093/jamia/ocaa079
+
     Examples
     --------
     >>> from phenokit.simulate.surelda import simulate_paper
@@ -79,7 +108,13 @@ class LassoOnLabels(_Regressions):
     ['ICD27']
     """
 
-    _takes_labels = True
+    format = Format("phenokit.lasso_on_labels")
+    traits = Traits(
+        "LassoOnLabels",
+        "L1-penalised logistic regression of each phenotype's labels on the log counts",
+        labels="required",
+        weights="coefficients",
+    )
 
     def __init__(
         self,
@@ -92,8 +127,12 @@ class LassoOnLabels(_Regressions):
         super().__init__(phenotypes, utilization, random_state)
         self.cv = cv
 
-    def _fit_one(self, counts: Counts, k: int) -> Regression:
+    def check_settings(self) -> None:
+        """Refuse settings that no fit could use."""
+        super().check_settings()
         check_number("cv", self.cv, 2)
+
+    def _fit_one(self, counts: Counts, k: int) -> Regression:
         return self._lasso(counts, k, *labelled(counts, k), self.cv, icd=True)
 
 
@@ -102,6 +141,27 @@ class XPRESS(_Regressions):
 
     It is trained on at most `sample` patients with the code and as many without, with 5-fold cross-validation.
 
+    Parameters
+    ----------
+    phenotypes : Phenotype or several
+    utilization : str or None
+        The column that measures how much care each patient had.
+    random_state : int or None
+        Seeds the sample and the folds.
+    sample : int
+
+    Attributes
+    ----------
+    status_, prevalence_ : Series
+        By phenotype, ``"ok"`` or the reason that it could not be fitted, and the mean probability in the fit.
+    features_ : Index
+        The columns that had any count in the fit.
+
+    References
+    ----------
+    Ahuja Y, Zhou D, He Z, et al. sureLDA: A multidisease automated phenotyping method for the electronic health record.
+    J Am Med Inform Assoc 2020;27(8):1235-1243. doi:10.1093/jamia/ocaa079
+
     Examples
     --------
     >>> from phenokit.simulate.surelda import simulate_paper
@@ -109,6 +169,9 @@ class XPRESS(_Regressions):
     >>> XPRESS(cohort.phenotypes[-1]).fit(cohort.features).top_features("Y27", 1).index.tolist()
     ['NLP27']
     """
+
+    format = Format("phenokit.xpress")
+    traits = Traits("XPRESS", "XPRESS, a lasso that predicts having the code from the other features")
 
     def __init__(
         self,
@@ -121,8 +184,12 @@ class XPRESS(_Regressions):
         super().__init__(phenotypes, utilization, random_state)
         self.sample = sample
 
-    def _fit_one(self, counts: Counts, k: int) -> Regression:
+    def check_settings(self) -> None:
+        """Refuse settings that no fit could use."""
+        super().check_settings()
         check_number("sample", self.sample, FEWEST_PATIENTS)
+
+    def _fit_one(self, counts: Counts, k: int) -> Regression:
         coded, rng = counts.icd(k) > 0, np.random.default_rng(self.random_state)
         groups = [np.flatnonzero(counts.eligible(k) & (coded == label)) for label in (False, True)]
         require_patients(len(groups[1]))

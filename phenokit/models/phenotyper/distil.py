@@ -5,10 +5,11 @@ from scipy.optimize import nnls
 from scipy.special import expit
 
 from phenokit.models.base import Unfittable
+from phenokit.models.phenotyper.form import FORM, ICD, NLP, TERMS
 from phenokit.models.phenotyper.logistic import fit_logistic
-from phenokit.models.phenotyper.sample import Sample
+from phenokit.models.phenotyper.sample import FitSample
 from phenokit.models.phenotyper.score import Score
-from phenokit.models.phenotyper.scorecard import BASELINE, ICD, NLP, TERMS, TOTAL, UTILIZATION, Scorecard, basis
+from phenokit.models.scorecard.card import BASELINE, TOTAL, UTILIZATION, Scorecard
 
 _POWERS = (0.0, 0.2, 0.4, 0.6, 0.8)
 _CAUTIOUS_POWER = 0.25
@@ -16,10 +17,10 @@ _SMOOTHING = 10.0
 _LEAST_CONTRAST = 0.02
 
 
-def distil(sample: Sample, score: Score, log_odds: np.ndarray, target: np.ndarray, doubt: float) -> Scorecard:
+def distil(sample: FitSample, score: Score, log_odds: np.ndarray, target: np.ndarray, shrinkage: float) -> Scorecard:
     """Return a scorecard that ranks patients as `log_odds` does, and is calibrated to the probabilities `target`.
 
-    By the share `doubt`, the surrogates' curves give way to one slope on their sum.
+    By the share `shrinkage`, the surrogates' curves give way to one slope on their sum.
     """
     utilization = sample.counts.utilization[sample.rows]
     # Between least squares on the log-odds, which ranks the tails well, and on the probabilities.
@@ -30,14 +31,14 @@ def distil(sample: Sample, score: Score, log_odds: np.ndarray, target: np.ndarra
     features = score.held_out + min(slope, 0) * sample.visits
 
     def design_at(power: float) -> np.ndarray:
-        return np.c_[basis(sample.icd, sample.nlp, utilization, np.array([power, sample.centre])), features]
+        return np.c_[FORM.basis(sample.icd, sample.nlp, utilization, np.array([power, sample.centre])), features]
 
     flexible, simple = np.arange(TOTAL, TERMS + 1), np.array([TOTAL, TERMS])
     best = min(_POWERS, key=lambda power: _nonnegative(design_at(power), flexible, log_odds, weight)[1])
-    power = (1 - doubt) * best + doubt * _CAUTIOUS_POWER
+    power = (1 - shrinkage) * best + shrinkage * _CAUTIOUS_POWER
     design = design_at(power)
-    coefficients = doubt * _nonnegative(design, simple, log_odds, weight)[0]
-    coefficients += (1 - doubt) * _nonnegative(design, flexible, log_odds, weight)[0]
+    coefficients = shrinkage * _nonnegative(design, simple, log_odds, weight)[0]
+    coefficients += (1 - shrinkage) * _nonnegative(design, flexible, log_odds, weight)[0]
     # The sum keeps some weight, so that more counts rank higher even where the fit saw none.
     coefficients[TOTAL] = max(coefficients[TOTAL], 0.05)
 
@@ -49,7 +50,7 @@ def distil(sample: Sample, score: Score, log_odds: np.ndarray, target: np.ndarra
     terms, trust = stretch * coefficients[:TERMS], stretch * coefficients[TERMS]
     terms[BASELINE] = level - stretch * sample.mean(raw) + trust * (max(slope, 0) * sample.centre - mean)
     terms[UTILIZATION] = trust * max(slope, 0)
-    return Scorecard(terms, np.array([power, sample.centre]), score.columns, trust * score.weights)
+    return Scorecard(FORM, terms, np.array([power, sample.centre]), score.columns, trust * score.weights)
 
 
 def _nonnegative(

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.special import expit
 
 from phenokit.models._numerics.ridge import log_block
+from phenokit.models.phenotyper.form import FORM, ICD, NLP, TERMS
 from phenokit.models.phenotyper.logistic import effect_variances, fit_logistic, shift_to
-from phenokit.models.phenotyper.sample import Sample, draw
+from phenokit.models.phenotyper.sample import FitSample, draw
 from phenokit.models.phenotyper.score import MOST_FEATURES, Screen, largest
-from phenokit.models.phenotyper.scorecard import BASELINE, ICD, NLP, TERMS, TOTAL, UTILIZATION, Scorecard, basis
+from phenokit.models.scorecard.card import BASELINE, TOTAL, UTILIZATION, Scorecard
 
 # How far the label-free fit may be off, as multiples of the priors below. Labels weigh these by their evidence.
 _DISTRUSTS = (0.2, 1.0, 2.5, 5.0)
@@ -35,10 +36,10 @@ def correct(card: Scorecard, screen: Screen, k: int, labels: np.ndarray, seed: i
 
 
 def _regress(
-    card: Scorecard, sample: Sample, known: Sample, truth: np.ndarray, missed: np.ndarray
+    card: Scorecard, sample: FitSample, known: FitSample, truth: np.ndarray, missed: np.ndarray
 ) -> tuple[Scorecard, np.ndarray]:
     """Return the corrected card and its probabilities for `known`. `missed` widens standardised weights' priors."""
-    terms = basis(known.icd, known.nlp, known.counts.utilization[known.rows], card.scaling)
+    terms = FORM.basis(known.icd, known.nlp, known.counts.utilization[known.rows], card.scaling)
     design = np.c_[terms, log_block(known.counts.matrix, known.rows, card.columns)]
     current = np.r_[card.terms, card.weights]
     directions, sds = _directions(card, sample)
@@ -59,7 +60,7 @@ def _regress(
     return replace(card, terms=best[:TERMS], weights=best[TERMS:]), fitted
 
 
-def _directions(card: Scorecard, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+def _directions(card: Scorecard, sample: FitSample) -> tuple[np.ndarray, np.ndarray]:
     """Return the ways in which a label-free fit errs, as changes to its coefficients, and their usual sizes."""
     current = np.r_[card.terms, card.weights]
     unit = np.eye(len(current))

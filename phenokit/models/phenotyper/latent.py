@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import digamma, gammaln, logit
 
-from phenokit.models.phenotyper.sample import Sample
+from phenokit.models.phenotyper.sample import FitSample
 
 # The cases' odds of having the first surrogate are at least this far above the controls', in logs. Without that anchor
 # a rare disease can lose its class to something common, such as having long notes.
@@ -46,7 +46,7 @@ class Classes(NamedTuple):
         controls, *_, cases = self.log_likelihood + self.log_prior
         return cases - controls
 
-    def surrogate_posterior(self, sample: Sample) -> np.ndarray:
+    def surrogate_posterior(self, sample: FitSample) -> np.ndarray:
         """Return the probability of being a case from the surrogates alone."""
         shares = sample.mean(np.exp(self.log_prior).T)
         return _normalise(self.log_likelihood + np.log(shares)[:, None])[0][-1]
@@ -55,7 +55,7 @@ class Classes(NamedTuple):
 class _Surrogate:
     """The likelihood of one surrogate's counts."""
 
-    def __init__(self, count: np.ndarray, sample: Sample, least_gap: float, signs: np.ndarray) -> None:
+    def __init__(self, count: np.ndarray, sample: FitSample, least_gap: float, signs: np.ndarray) -> None:
         """`signs` has a row for each sign of severity."""
         self.visits, self.recorded, self.rows = sample.visits, (count > 0) * 1.0, np.flatnonzero(count > 0)
         self.extra = np.maximum(count[self.rows] - 1, 0)
@@ -119,7 +119,7 @@ class LatentModel:
 
     def __init__(
         self,
-        sample: Sample,
+        sample: FitSample,
         surrogates: list[np.ndarray],
         score: np.ndarray,
         suspicion: np.ndarray | None = None,

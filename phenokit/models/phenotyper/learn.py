@@ -8,9 +8,9 @@ from phenokit.models.counts import Counts
 from phenokit.models.phenotyper.distil import distil
 from phenokit.models.phenotyper.latent import LatentModel
 from phenokit.models.phenotyper.logistic import shift_to
-from phenokit.models.phenotyper.sample import Sample, draw
+from phenokit.models.phenotyper.sample import FitSample, draw
 from phenokit.models.phenotyper.score import Screen, fit_score
-from phenokit.models.phenotyper.scorecard import Scorecard
+from phenokit.models.scorecard.card import Scorecard
 
 # At this z-score of agreement between the codes and the other views, the fit and ICD + NLP weigh the same.
 _HALF_TRUST_Z = 7.0
@@ -21,7 +21,7 @@ _AS_MANY_BORDERLINE = 0.07
 # Below this share of apparent cases work-ups can outnumber mild cases, and severity would let them pass for cases.
 _COMMON = 0.25
 # The mean probability of a fit's own cases, at which it stands by itself, and at which it gives way to the count.
-_SURE, _UNSURE = 0.8, 0.4
+_FULL_CASE_PROBABILITY, _LEAST_CASE_PROBABILITY = 0.8, 0.4
 
 
 def screen_phenotype(counts: Counts, k: int, seed: int | None) -> tuple[Screen, list[np.ndarray]]:
@@ -62,11 +62,11 @@ def learn(screen: Screen, surrogates: list[np.ndarray]) -> Scorecard:
         log_odds = (log_odds + with_severity) / 2
     prevalence = _prevalence(float(found), float(sample.mean(clear)))
     views = np.column_stack([*np.log1p(surrogates), score.held_out])
-    target, doubt = _calibrated(sample, log_odds, views, prevalence), _doubt(sample, views)
-    return distil(sample, score, log_odds, _anchored(sample, target, surrogates[0], doubt), doubt)
+    target, shrinkage = _calibrated(sample, log_odds, views, prevalence), _shrinkage(sample, views)
+    return distil(sample, score, log_odds, _anchored(sample, target, surrogates[0], shrinkage), shrinkage)
 
 
-def _first_target(sample: Sample, count: np.ndarray) -> np.ndarray:
+def _first_target(sample: FitSample, count: np.ndarray) -> np.ndarray:
     """Grade patients from 0 to 1 by their count for their utilization, with little credit for a stray code."""
     rate = np.log1p(count * np.exp(-sample.visits / 2))
     low, high = np.quantile(rate, 0.1), np.quantile(rate[rate > rate.min()], 0.9) if np.ptp(rate) else 0
@@ -82,7 +82,7 @@ def _prevalence(found: float, clear: float) -> float:
     return min(found, clear * (1 + clear / _AS_MANY_BORDERLINE))
 
 
-def _calibrated(sample: Sample, log_odds: np.ndarray, views: np.ndarray, prevalence: float) -> np.ndarray:
+def _calibrated(sample: FitSample, log_odds: np.ndarray, views: np.ndarray, prevalence: float) -> np.ndarray:
     """Return probabilities with the mean `prevalence` that allow for dependence between the views."""
     correlations = []
     for membership in (expit(log_odds), expit(-log_odds)):
@@ -94,18 +94,20 @@ def _calibrated(sample: Sample, log_odds: np.ndarray, views: np.ndarray, prevale
     return expit(tempered + shift_to(prevalence, tempered, sample.weight))
 
 
-def _anchored(sample: Sample, target: np.ndarray, count: np.ndarray, doubt: float) -> np.ndarray:
+def _anchored(sample: FitSample, target: np.ndarray, count: np.ndarray, shrinkage: float) -> np.ndarray:
     """Move `target` toward the rule that two codes make a case, as far as the data leave the classes undecided.
 
     With no second view, one class with many stray codes fits about as well as two classes do. Such a fit is sure of
     nobody, and taken at its word it would call no case.
     """
-    sureness = sample.mean(target**2) / sample.mean(target)
-    share = max(2 * doubt - 1, 0) * np.clip((_SURE - sureness) / (_SURE - _UNSURE), 0, 1)
+    case_probability = sample.mean(target**2) / sample.mean(target)
+    share = max(2 * shrinkage - 1, 0) * np.clip(
+        (_FULL_CASE_PROBABILITY - case_probability) / (_FULL_CASE_PROBABILITY - _LEAST_CASE_PROBABILITY), 0, 1
+    )
     return (1 - share) * target + share * _by_count(sample, np.ceil(count)) if share else target
 
 
-def _by_count(sample: Sample, count: np.ndarray) -> np.ndarray:
+def _by_count(sample: FitSample, count: np.ndarray) -> np.ndarray:
     """Return 0.14, 0.57 and 0.82 for one, two and three codes, or less where stray codes explain as many.
 
     Strays are taken to thin out from each count to the next as patients do from no code to one.
@@ -119,7 +121,7 @@ def _by_count(sample: Sample, count: np.ndarray) -> np.ndarray:
     return np.clip(1 - strays / at_least, 0, None)[value_of].clip(None, rule)
 
 
-def _doubt(sample: Sample, views: np.ndarray) -> float:
+def _shrinkage(sample: FitSample, views: np.ndarray) -> float:
     """Return how far to fall back on ICD + NLP: 1 if no other view bears the codes out, less the more they agree."""
     first, *others = sample.adjusted(views).T
     products = [sample.weight * first * other for other in others]

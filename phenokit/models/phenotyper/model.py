@@ -2,27 +2,27 @@
 
 import warnings
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from phenokit.core.errors import InputError, PhenokitWarning, listing
-from phenokit.dictionary import Phenotype
-from phenokit.features.table import FeatureTable
+from phenokit.core.errors import PhenokitWarning, listing
 from phenokit.models.base import Scored
 from phenokit.models.counts import Counts
-from phenokit.models.cutoff import CutoffModel, prevalence_cutoff
-from phenokit.models.inputs import Source
+from phenokit.models.cutoff import prevalence_cutoff
+from phenokit.models.inputs import CountTable, KnownValues, Source
+from phenokit.models.phenotyper.form import FORM, TERMS
 from phenokit.models.phenotyper.labels import correct
 from phenokit.models.phenotyper.learn import learn, screen_phenotype
-from phenokit.models.phenotyper.scorecard import BASELINE, ICD, NLP, TERMS, TOTAL, UTILIZATION, Scorecard, basis
-from phenokit.models.phenotyper.size import acts_as_utilization, with_record_size
-from phenokit.models.phenotyper.values import read_values, relative_to, typical_values
+from phenokit.models.phenotyper.size import acts_as_utilization
+from phenokit.models.scorecard import ScorecardModel
+from phenokit.models.scorecard.card import Scorecard
+from phenokit.models.scorecard.values import relative_to, typical_values
 
 
-class Phenotyper(CutoffModel):
+class Phenotyper(ScorecardModel):
     """Calibrated probabilities from codes, notes and all other features, with no labels or a few.
 
     A latent class model learns how far to trust each source from how well they agree. There is no filter: a patient
@@ -47,6 +47,14 @@ class Phenotyper(CutoffModel):
         By phenotype, the baseline and the curves of utilization and the surrogates.
     typical_values_ : Series
         For each measured value, such as BMI, what a patient without a measurement is taken to have.
+    status_, prevalence_ : Series
+        By phenotype, ``"ok"`` or the reason that it could not be fitted, and the mean probability in the fit.
+    features_ : Index
+        The columns that had any count in the fit.
+
+    Notes
+    -----
+    The method is phenokit's own. docs/phenotyper.md describes it, and gives its measured accuracy.
 
     Examples
     --------
@@ -60,9 +68,7 @@ class Phenotyper(CutoffModel):
     ['count', 'contribution']
     """
 
-    _takes_labels = True
-
-    def fit(self, X: FeatureTable | pd.DataFrame, y: Any = None) -> Self:
+    def fit(self, X: CountTable, y: KnownValues | None = None) -> Self:
         """Fit every phenotype.
 
         Parameters
@@ -75,55 +81,9 @@ class Phenotyper(CutoffModel):
         source = self._read(X, y)
         return self._fit_source(source, y, lambda counts: self._fit_cards(counts, source))
 
-    def top_features(self, phenotype: str | Phenotype, n: int = 20) -> pd.Series:
-        """Return the `n` features with the largest weights, in log-odds per unit of log(1 + count).
-
-        The surrogates are not among them: their effect is a curve, which `explain` shows patient by patient.
-        """
-        k = self._number(phenotype)
-        card = self._card(k)
-        return self._top(card.columns, card.weights, n, self.status_.index[k])
-
-    def explain(self, X: FeatureTable | pd.DataFrame, phenotype: str | Phenotype, patient: object) -> pd.DataFrame:
-        """Return what raised and what lowered one patient's probability, the largest effect first.
-
-        Returns
-        -------
-        DataFrame
-            By feature, the patient's ``count`` and its ``contribution`` to the log-odds against a count of 0, or for a
-            measured value against the typical one. Features that contribute nothing are left out, and a surrogate is
-            named by its columns joined with ``+``. With the rows in parentheses, such as ``(baseline)``, the
-            contributions add up to the log-odds.
-        """
-        k = self._number(phenotype)
-        counts, source = self._counts(_one_patient(X, patient))
-        counts = self._as_fitted(counts, k)
-        card, definition, row = self._card(k), self.phenotypes_[k], np.zeros(1, dtype=np.intp)
-        icd, nlp = counts.icd(k), counts.nlp(k)
-        terms = basis(icd, nlp, counts.utilization, card.scaling)[0] * card.terms
-        by_count = terms[TOTAL] / (icd[0] + nlp[0] or 1)
-        cells = pd.Series(counts.matrix.toarray()[0, card.columns], self.features_[card.columns], dtype=float)
-        shown = read_values(counts, source, self.typical_values_.index).iloc[0].reindex(cells.index).fillna(cells)
-        entries = [
-            ("+".join(definition.icd), icd[0], terms[ICD].sum() + by_count * icd[0]),
-            ("+".join(definition.nlp), nlp[0], terms[NLP].sum() + by_count * nlp[0]),
-            (self.utilization or "(record size)", counts.utilization[0], terms[UTILIZATION]),
-            *zip(cells.index, shown, card.weights * np.log1p(cells), strict=True),
-            ("(baseline)", np.nan, terms[BASELINE]),
-        ]
-        rest = card.log_odds(counts, k, row)[0] - sum(entry[2] for entry in entries)
-        entries.append(("(no evidence)", np.nan, rest if rest < -1e-9 else 0))
-        entries.append(("(other sex)", np.nan, 0 if counts.eligible(k)[0] else -np.inf))
-        table = pd.DataFrame(entries, columns=["feature", "count", "contribution"]).set_index("feature")
-        return table[table["contribution"] != 0].sort_values("contribution", key=np.abs, ascending=False, kind="stable")
-
-    def _counts(self, X: Any) -> tuple[Counts, Source]:
-        counts, source = super()._counts(X)
-        return relative_to(self.typical_values_, counts, source), source
-
     def _fit_cards(self, counts: Counts, source: Source) -> Iterable[Scored]:
-        self.typical_values_ = typical_values(counts, source)
-        counts = relative_to(self.typical_values_, counts, source)
+        self.form_, self.typical_values_ = FORM, typical_values(counts, source)
+        counts = relative_to(self.typical_values_, counts, source, FORM.least_ratio)
         labels = self._usable_labels(counts)
 
         def fit(k: int) -> Scorecard:
@@ -134,7 +94,7 @@ class Phenotyper(CutoffModel):
             return correct(card, screen, k, labels[k], self.random_state) if k in labels else card
 
         cards = self._fit_each(fit, counts)
-        blank = Scorecard(np.full(TERMS, np.nan), np.full(2, np.nan), np.zeros(0, dtype=int), np.zeros(0))
+        blank = Scorecard(FORM, np.full(TERMS, np.nan), np.full(2, np.nan), np.zeros(0, dtype=int), np.zeros(0))
         every = [cards.get(k, blank) for k in range(len(self.status_))]
         self.terms_ = np.array([card.terms for card in every])
         self.scaling_ = np.array([card.scaling for card in every])
@@ -146,22 +106,6 @@ class Phenotyper(CutoffModel):
             self.cutoff_.iloc[k] = prevalence_cutoff(probabilities)
             yield k, rows, probabilities
 
-    def _predict(self, counts: Counts) -> Iterable[Scored]:
-        return self._each(lambda k: (k, *self._card(k).probabilities(self._as_fitted(counts, k), k)), counts)
-
-    def _sized(self, counts: Counts, k: int) -> Counts:
-        if self.utilization is not None:
-            return counts
-        return with_record_size(counts, k, self.features_.get_indexer(self.typical_values_.index))
-
-    def _as_fitted(self, counts: Counts, k: int) -> Counts:
-        # A fit that turned the record size down saw a mean utilization of 0.
-        return self._sized(counts, k) if self.scaling_[k, 1] > 0 else counts
-
-    def _card(self, k: int) -> Scorecard:
-        cells = slice(*self.weights_.indptr[k : k + 2])
-        return Scorecard(self.terms_[k], self.scaling_[k], self.weights_.indices[cells], self.weights_.data[cells])
-
     def _usable_labels(self, counts: Counts) -> dict[int, np.ndarray]:
         """Leave out labels of one class, such as a registry's cases: they would push everyone to that class."""
         kinds = {k: np.isin([0, 1], labels[counts.eligible(k)]).sum() for k, labels in counts.labels.items()}
@@ -172,16 +116,3 @@ class Phenotyper(CutoffModel):
                 stacklevel=5,
             )
         return {k: counts.labels[k] for k, found in kinds.items() if found == 2}
-
-
-def _one_patient(X: FeatureTable | pd.DataFrame, patient: object) -> FeatureTable | pd.DataFrame:
-    if isinstance(X, FeatureTable):
-        ids = X.patients.index
-    elif isinstance(X, pd.DataFrame):
-        ids = pd.Index(X["patient_id"]) if "patient_id" in X.columns else X.index
-    else:
-        return X  # refused when it is read, with the usual message
-    rows = np.flatnonzero(ids.astype(str) == str(patient))
-    if len(rows) != 1:
-        raise InputError(f"The table has {len(rows)} rows for the patient to explain. Give an id that it holds once.")
-    return X.select(patients=ids[rows]) if isinstance(X, FeatureTable) else X.iloc[rows]

@@ -13,7 +13,7 @@ MOST_PATIENTS = 6000
 
 
 @dataclass(frozen=True)
-class Sample:
+class FitSample:
     """Some rows of `counts`, each standing for `weight` patients, sorted by fold.
 
     `visits` is log(1 + utilization) less its mean, `centre`. Every association is measured at equal `visits`: a
@@ -33,7 +33,7 @@ class Sample:
     spread: np.ndarray
 
     @classmethod
-    def of(cls, counts: Counts, k: int, rows: np.ndarray, weight: np.ndarray) -> "Sample":
+    def of(cls, counts: Counts, k: int, rows: np.ndarray, weight: np.ndarray) -> "FitSample":
         """Deal `rows` into folds that are alike in phenotype `k`'s surrogates."""
         icd, nlp = counts.icd(k), counts.nlp(k)
         ranked = np.lexsort((nlp[rows], icd[rows]))
@@ -91,10 +91,10 @@ class Sample:
         return (sums[:, 0] / np.sqrt(np.maximum(sums[:, 1], 0) + 1e-9)).transpose(0, 2, 1)
 
 
-def draw(counts: Counts, k: int, rows: np.ndarray, seed: int | None) -> Sample:
+def draw(counts: Counts, k: int, rows: np.ndarray, seed: int | None) -> FitSample:
     """Return all `rows`, or if they are many a sample that favours rare combinations of the surrogates."""
     if len(rows) <= MOST_PATIENTS:
-        return Sample.of(counts, k, rows, np.ones(len(rows)))
+        return FitSample.of(counts, k, rows, np.ones(len(rows)))
     levels = [np.minimum(np.frexp(np.ceil(count[rows]))[1], 4) for count in (counts.icd(k), counts.nlp(k))]
     stratum = 5 * levels[0] + levels[1]
     sizes = np.bincount(stratum)
@@ -107,7 +107,7 @@ def draw(counts: Counts, k: int, rows: np.ndarray, seed: int | None) -> Sample:
     taken = np.rint(taken).astype(int)
     picked = [rng.choice(np.flatnonzero(stratum == s), taken[s], replace=False) for s in np.flatnonzero(sizes)]
     chosen = np.concatenate(picked)
-    return Sample.of(counts, k, rows[chosen], sizes[stratum[chosen]] / taken[stratum[chosen]])
+    return FitSample.of(counts, k, rows[chosen], sizes[stratum[chosen]] / taken[stratum[chosen]])
 
 
 def _logs_and_squares(matrix: sparse.csr_array) -> tuple[sparse.csr_array, sparse.csr_array]:

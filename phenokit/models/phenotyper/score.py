@@ -7,7 +7,7 @@ from scipy.special import logit
 
 from phenokit.models._numerics.ridge import log_block
 from phenokit.models.phenotyper.logistic import effect_variances, fit_logistic
-from phenokit.models.phenotyper.sample import FOLDS, Sample
+from phenokit.models.phenotyper.sample import FOLDS, FitSample
 
 MOST_FEATURES = 150
 _LEAST_VARIANCE = 0.05
@@ -19,7 +19,7 @@ _CLEAR_Z = 2.5
 class Score(NamedTuple):
     """Weights on the log counts of `columns`, and each sampled patient's score by weights fitted without them.
 
-    `held_out` is adjusted for utilization: it leaves out the weighted sum of ``Sample.trend``.
+    `held_out` is adjusted for utilization: it leaves out the weighted sum of ``FitSample.trend``.
     """
 
     columns: np.ndarray
@@ -30,7 +30,7 @@ class Score(NamedTuple):
 class Screen:
     """Which features may enter the score, judged by their association with each surrogate."""
 
-    def __init__(self, sample: Sample, surrogates: list[np.ndarray], own: np.ndarray) -> None:
+    def __init__(self, sample: FitSample, surrogates: list[np.ndarray], own: np.ndarray) -> None:
         self.sample = sample
         self.by_surrogate = sample.associations([np.log1p(count) for count in surrogates])
         self.allowed = np.isfinite(sample.spread)
@@ -72,7 +72,7 @@ class Screen:
         return total / np.sqrt(sample.mean(total**2) + 1e-12)
 
 
-def fit_score(sample: Sample, z: np.ndarray, target: np.ndarray) -> Score:
+def fit_score(sample: FitSample, z: np.ndarray, target: np.ndarray) -> Score:
     """Regress the probabilities `target` on the features, choosing and fitting them anew without each fold."""
     share = float(np.clip(sample.mean(target), 1e-6, 1 - 1e-6))
     information = sample.weight.sum() * share * (1 - share) / 2

@@ -24,14 +24,13 @@ def typical_values(counts: Counts, source: Source) -> pd.Series:
     return np.expm1(np.log1p(read_values(counts, source, names)).mean())
 
 
-def relative_to(typical: pd.Series, counts: Counts, source: Source) -> Counts:
+def relative_to(typical: pd.Series, counts: Counts, source: Source, least_ratio: float) -> Counts:
     """Recode the values so that log(1 + cell) is the distance from the typical one, and an unmeasured one is at 0."""
     if typical.empty:
         return counts
     matrix, columns = counts.matrix.copy(), counts.columns.names.get_indexer(typical.index)
     matrix.data[np.isin(matrix.indices, columns)] = 0
-    # The floor keeps a 0 in a column of huge values from rounding to a log of -inf.
-    ratios = ((1 + read_values(counts, source, typical.index)) / (1 + typical)).fillna(1).clip(lower=1e-6)
+    ratios = ((1 + read_values(counts, source, typical.index)) / (1 + typical)).fillna(1).clip(lower=least_ratio)
     block = sparse.csr_array(ratios.to_numpy(np.float32) - 1)
     places = columns.astype(block.indices.dtype)[block.indices]
     return replace(counts, matrix=matrix + sparse.csr_array((block.data, places, block.indptr), matrix.shape))

@@ -1,5 +1,7 @@
 import json
 import stat
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,18 +11,22 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import phenokit as pk
-from phenokit.models.storage import Stored
+from phenokit.core.formats import Format
+from phenokit.models import store
+from phenokit.models.store import Stored, adding
+
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "models_v1"
 
 
+@dataclass
 class Box(Stored):
-    _unsaved = ("secret",)
-
-    def __init__(self, content, secret="default"):
-        self.content, self.secret = content, secret
+    format = Format("test.box")
+    content: object
+    unit: str = "g"
 
 
 def round_trip(content, folder):
-    Box(content, "patient 7").save(folder)
+    Box(content).save(folder)
     return pk.load_model(folder)
 
 
@@ -46,7 +52,6 @@ def test_arrays_tables_and_nested_objects_come_back(tmp_path):
     pd.testing.assert_series_equal(box.content[1], frame["a"])
     assert (box.content[2].format, box.content[2].dtype, (box.content[2] != matrix).nnz) == ("csc", np.float32, 0)
     assert (box.content[3], box.content[4].content, box.content[5].tolist()) == (phenotype, 2, ["a"])
-    assert box.secret == "default"
 
 
 def test_arrays_of_any_size_and_layout_come_back(tmp_path):
@@ -62,7 +67,7 @@ def test_the_folder_holds_json_and_arrays_for_its_owner_only(saved):
         "arrays.npz": 0o600,
     }
     manifest = json.loads((saved / "model.json").read_text())
-    assert (manifest["format_version"], manifest["provenance"]["versions"]["phenokit"]) == (1, pk.__version__)
+    assert (manifest["format_version"], manifest["provenance"]["versions"]["phenokit"]) == (2, pk.__version__)
 
 
 def test_what_cannot_be_saved_leaves_the_old_model(saved):
@@ -80,7 +85,7 @@ def test_a_manifest_that_an_editor_rewrote_still_opens(saved):
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [
-        ("model.json", lambda old: old.replace(b'"format_version": 1', b'"format_version": 2'), "version 2.*Upgrade"),
+        ("model.json", lambda old: old.replace(b'"format_version": 2', b'"format_version": 9'), "version 9.*Upgrade"),
         ("model.json", lambda old: old.replace(b"0.25", b"0.35"), "damaged"),
         ("model.json", lambda old: old[:100], "damaged"),
         ("model.json", lambda old: b"[]", "damaged"),
@@ -99,7 +104,40 @@ def test_a_damaged_or_newer_model_is_refused(saved, file, change, message):
         pk.load_model(saved)
 
 
-def test_a_model_of_an_unknown_class_is_refused(saved, monkeypatch):
-    monkeypatch.delitem(Stored._classes, "Box")
-    with pytest.raises(pk.InputError, match="'Box', which this phenokit lacks"):
+def test_a_model_of_an_unknown_kind_is_refused(saved, monkeypatch):
+    monkeypatch.delitem(store._DECLARED, "test.box")
+    with pytest.raises(pk.InputError, match=r"'test\.box', which this phenokit lacks"):
         pk.load_model(saved)
+
+
+def test_each_part_is_migrated_from_its_own_version_and_a_newer_one_is_refused(tmp_path, monkeypatch):
+    Box(Box(1)).save(tmp_path / "old")
+    with monkeypatch.context() as later:
+        later.setattr(Box, "format", Format("test.box", migrations=(adding(unit="kg"),)))
+        assert pk.load_model(tmp_path / "old") == Box(Box(1, "kg"), "kg")
+        Box(1).save(tmp_path / "new")
+        assert pk.load_model(tmp_path / "new") == Box(1, "g")
+    with pytest.raises(pk.InputError, match=r"version 2.*Upgrade"):
+        pk.load_model(tmp_path / "new")
+
+
+def test_a_subclass_does_not_take_over_loading(tmp_path):
+    class MAP(pk.MAP):
+        pass
+
+    loaded = pk.load_model(FIXTURES / "MAP")
+    assert type(loaded) is pk.MAP
+    loaded.__class__ = MAP
+    with pytest.warns(pk.PhenokitWarning, match="will open as a plain MAP"):
+        loaded.save(tmp_path / "model")
+    assert type(pk.load_model(tmp_path / "model")) is pk.MAP
+
+
+def test_a_subclass_with_a_format_of_its_own_opens_as_itself(tmp_path):
+    class SiteMAP(pk.MAP):
+        format = Format("test.site_map")
+
+    model = pk.load_model(FIXTURES / "MAP")
+    model.__class__ = SiteMAP
+    model.save(tmp_path / "model")
+    assert type(pk.load_model(tmp_path / "model")) is SiteMAP

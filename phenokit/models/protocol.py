@@ -1,0 +1,139 @@
+"""The model contract: all that studies, commands, reports and review sheets know of a model.
+
+Each model has a ``fit``, ``predict_proba`` and ``predict`` for its users, with arguments that suit it. The methods here
+are the same for every model, so nothing outside this package asks what class it has been given.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, Self, TypeAlias
+
+import pandas as pd
+
+from phenokit.core.output import StrPath
+from phenokit.dictionary import Dictionary, Phenotype
+from phenokit.features.table import FeatureTable
+
+OK = "ok"
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What is true of a kind of model before it is fitted.
+
+    Attributes
+    ----------
+    name : str
+        What reports and messages call it.
+    summary : str
+        Completes "Probabilities came from ...". ``{key}`` cites one of the `references`.
+    labels : {"refused", "optional", "required"}
+    reads : {"features", "records", "matrix"}
+        A feature table; raw notes, codes and patients, of which it makes its own features; or the user's own matrix.
+    weights : {"associations", "coefficients"}
+        Whether its weights say what goes with a phenotype, shown as a cloud, or are signed coefficients, shown as bars.
+    """
+
+    name: str
+    summary: str
+    references: Mapping[str, str] = field(default_factory=dict)
+    labels: Literal["refused", "optional", "required"] = "refused"
+    reads: Literal["features", "records", "matrix"] = "features"
+    weights: Literal["associations", "coefficients"] = "associations"
+
+
+@dataclass(frozen=True)
+class StudyData:
+    """What a study or a command has for a model: a feature table, and raw tables by kind, such as ``"notes"``."""
+
+    features: FeatureTable | None
+    tables: Mapping[str, Any] = field(default_factory=dict)
+
+
+class SourceRecords(Protocol):
+    """A feature table with the records that it was counted from, as `phenokit.Evidence` holds them."""
+
+    @property
+    def features(self) -> FeatureTable: ...
+    @property
+    def notes(self) -> Any: ...
+    @property
+    def codes(self) -> Any: ...
+    @property
+    def mentions(self) -> Any: ...
+
+
+class Reportable(Protocol):
+    """The half of `Model` that reports use. The defaults are those of a model that has nothing to tell."""
+
+    traits: Traits
+
+    def settings(self) -> dict[str, Any]:
+        """Return the constructor's arguments, in its order."""
+        return {}
+
+    def definitions(self) -> Sequence[Phenotype]:
+        """Return the phenotypes that the model was fitted for, if it was given any."""
+        return ()
+
+    def status_of(self, phenotype: str) -> str:
+        """Return ``"ok"``, or why the phenotype could not be fitted."""
+        return OK
+
+    def feature_weights(self, phenotype: str, n: int, features: FeatureTable | None = None) -> pd.Series:
+        """Return the `n` weights of largest size by feature name, or an empty Series if there are none.
+
+        `features` names the columns of a model that was fitted on a bare matrix.
+        """
+        return pd.Series([], dtype=float)
+
+    def contributions(self, records: SourceRecords, phenotype: str, patient: str) -> pd.DataFrame | None:
+        """Return each feature's ``count`` and ``contribution`` to a patient's log-odds, if they are such a sum.
+
+        A feature that is no column of the table has the patterns behind it as ``columns``, and the note id, start and
+        concept of its mentions as ``counted``.
+        """
+        return None
+
+
+class Model(Reportable, Protocol):
+    """A model that a study can make, fit, apply, save and report on. `Estimator` supplies most of it."""
+
+    @classmethod
+    @abstractmethod
+    def setting_names(cls) -> list[str]:
+        """Return the settings that a study file or a command may give."""
+
+    @classmethod
+    @abstractmethod
+    def from_settings(cls, phenotypes: Sequence[Phenotype], settings: Mapping[str, Any]) -> Self:
+        """Return an unfitted model."""
+
+    @classmethod
+    def can_use(cls, dictionary: Dictionary) -> bool:
+        """Tell whether a study's dictionary should become the model's ``dictionary`` setting."""
+        return False
+
+    def own_dictionary(self) -> Dictionary | None:
+        """Return the dictionary with which a fitted model reads notes, if it reads them itself."""
+        return None
+
+    def check_settings(self) -> None:
+        """Refuse settings that no fit could use."""
+
+    @abstractmethod
+    def fit_study(self, data: StudyData, labels: pd.DataFrame | None) -> Self:
+        """Fit to `data`. `labels` has a column per phenotype, by patient id."""
+
+    @abstractmethod
+    def predict_study(self, data: StudyData) -> pd.DataFrame:
+        """Return a column of probabilities per phenotype, by patient id."""
+
+    @abstractmethod
+    def save(self, folder: StrPath) -> None:
+        """Write the fitted model to a folder that `load_model` opens."""
+
+
+# What reports take: one model for all phenotypes, or one for each.
+Reported: TypeAlias = Reportable | Mapping[str, Reportable] | None

@@ -1,0 +1,33 @@
+"""Readable names of feature columns."""
+
+import pandas as pd
+
+from phenokit.features.table import FeatureTable
+
+_PREFIXES = {"concept": "NLP", "phecode": "ICD", "utilization": "HU"}
+_SYSTEMS = {"ICD9CM": "ICD", "ICD10CM": "ICD", "RXNORM": "DRUG", "NDC": "DRUG", "LOINC": "LAB", "VALUE": "VALUE"}
+_SYSTEMS |= dict.fromkeys(["CPT", "HCPCS", "ICD9PROC", "ICD10PCS"], "PROC")
+
+
+class Names:
+    """Readable names and short type prefixes of feature columns."""
+
+    def __init__(self, features: FeatureTable | None) -> None:
+        table = pd.DataFrame(columns=["label", "kind"]) if features is None else features.features
+        self._labels, self._kinds = table["label"].dropna().to_dict(), table["kind"].to_dict()
+
+    def label(self, column: str) -> str:
+        """Return a column's label, or its name if it has none."""
+        return str(self._labels.get(column) or column)
+
+    def prefix(self, column: str) -> str:
+        """Return ``NLP``, ``ICD``, ``DRUG`` and so on, or nothing for a feature that is no column of the table."""
+        kind = self._kinds.get(column, "")
+        if kind in ("code", "value", ""):
+            return _SYSTEMS.get(column.partition(":")[0], "CODE" if kind else "")
+        return _PREFIXES.get(kind, "NLP")
+
+    def of_phenotype(self, name: str) -> str:
+        """Return a phecode's description, or nothing."""
+        label = self.label(f"PHECODE:{name}")
+        return "" if label == f"PHECODE:{name}" else label
