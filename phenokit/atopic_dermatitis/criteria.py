@@ -1,12 +1,10 @@
 """The two sets of diagnostic criteria, and gold labels from a chart-review sheet of them."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from phenokit.core.errors import InputError, listing
-from phenokit.io import ANSWERS, read_labels, read_table
+from phenokit.io import ANSWERS, TableLike, is_frame, read_labels, read_table
 
 MAJOR = ("pruritus", "typical_distribution", "chronic_course", "atopy_history")
 MINOR = (
@@ -64,7 +62,7 @@ def classify(answers: pd.DataFrame, name: str) -> pd.Series:
     return pd.Series(np.select(tests, ["definite", "probable", "unknown"], "negative"), answers.index, name=name)
 
 
-def gold_classes(sheet: Any, *, blank: str = "unknown") -> pd.DataFrame:
+def gold_classes(sheet: TableLike, *, blank: str = "unknown") -> pd.DataFrame:
     """Class each reviewed patient as definite, probable, negative or unknown under each set of criteria.
 
     Parameters
@@ -88,7 +86,7 @@ def gold_classes(sheet: Any, *, blank: str = "unknown") -> pd.DataFrame:
     """
     if blank not in ("unknown", "no"):
         raise InputError(f"blank is {blank!r}. Give 'unknown' or 'no'.")
-    where = "The criteria sheet" if isinstance(sheet, pd.DataFrame) else str(sheet)
+    where = "The criteria sheet" if is_frame(sheet) else str(sheet)
     cells = read_table(sheet, ["patient_id"], CRITERIA)
     shared = set(_columns("HR")) & set(_columns("UKWP"))
     names = [name for name in SETS if (set(_columns(name)) - shared) & set(cells)] or list(SETS)

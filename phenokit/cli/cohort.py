@@ -13,6 +13,8 @@ from phenokit.core.output import atomic_file
 if TYPE_CHECKING:
     import pandas as pd
 
+    from phenokit.study import Study
+
 app = typer.Typer()
 _MOST_CSV_ROWS = 5_000_000
 _MOST_SHOWN = 30
@@ -43,7 +45,7 @@ def cohort(
 ) -> None:
     """Call each patient a case, a control or excluded, with the reason and the first date of evidence."""
     from phenokit import cohort as cohorts
-    from phenokit import evaluation, write_cohort
+    from phenokit import write_cohort
 
     targeted = target_ppv is not None or target_specificity is not None
     if targeted + bool(threshold) + phecode_rule > 1 or (phecode_rule and control_below is not None):
@@ -53,7 +55,7 @@ def cohort(
     if min_days is not None and not phecode_rule:
         raise InputError("--min-days goes with --phecode-rule. For a control's record, give --min-visits.")
     results.check_result(out, ".csv", ".parquet")
-    study = results.open_study(source, required=True)
+    study = results.require_study(source)
     evidence = cohorts.Evidence.of(study)
     usual_visits = 0 if phecode_rule else 2
     rule: dict[str, Any] = {"min_visits": usual_visits if min_visits is None else min_visits, "min_years": min_years}
@@ -65,14 +67,7 @@ def cohort(
         cuts = results.parse_thresholds(threshold, probabilities.columns)
         if targeted:
             known = results.labels_of(study, labels, key, phenotype)
-            chosen = evaluation.choose_threshold(probabilities, known, ppv=target_ppv, specificity=target_specificity)
-            results.show_thresholds(chosen.assign(model=""))
-            cuts = chosen.dropna(subset="threshold").set_index("phenotype")["threshold"].to_dict()
-            if unmet := [name for name in probabilities.columns if name not in cuts]:
-                raise InputError(
-                    f"No threshold is known to reach the target for {listing(unmet)}. Label its charts, lower the "
-                    "target, or pick the other phenotypes with --phenotype."
-                )
+            cuts = _thresholds_for_target(probabilities, known, target_ppv, target_specificity)
         rule |= {"control_below": control_below, "threshold": cuts}
         table = cohorts.build_cohort(probabilities, evidence, **rule)
     name = "cohort_phecode_rule" if phecode_rule else "cohort"
@@ -85,7 +80,24 @@ def cohort(
     typer.echo(f"Wrote {out}, and its thresholds and rules to {_settings_of(out).name}.")
 
 
-def saved_cohort(study: Any) -> Path | None:
+def _thresholds_for_target(
+    probabilities: "pd.DataFrame", labels: "pd.DataFrame", ppv: float | None, specificity: float | None
+) -> dict[str, float]:
+    """Choose and print each phenotype's threshold, refusing a phenotype for which none reaches the target."""
+    from phenokit.evaluation import choose_threshold
+
+    chosen = choose_threshold(probabilities, labels, ppv=ppv, specificity=specificity)
+    results.show_thresholds(chosen.assign(model=""))
+    cuts: dict[str, float] = chosen.dropna(subset="threshold").set_index("phenotype")["threshold"].to_dict()
+    if unmet := [name for name in probabilities.columns if name not in cuts]:
+        raise InputError(
+            f"No threshold is known to reach the target for {listing(unmet)}. Label its charts, lower the "
+            "target, or pick the other phenotypes with --phenotype."
+        )
+    return cuts
+
+
+def saved_cohort(study: "Study") -> Path | None:
     """Return the cohort that was last written to a study's output, having made sure that it is of the present run."""
     saved = [path for path in (study.out / "cohort.csv", study.out / "cohort.parquet") if path.exists()]
     if (newest := max(saved, key=lambda path: path.stat().st_mtime_ns, default=None)) is None:

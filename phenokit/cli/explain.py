@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from phenokit.cli.results import check_result, open_study, probabilities_of
+from phenokit.cli.results import check_result, probabilities_of, require_study
 from phenokit.core.errors import InputError, listing
 
 app = typer.Typer()
@@ -24,7 +24,7 @@ def explain(
     from phenokit.cohort import Evidence
 
     check_result(out, ".html", ".htm")
-    study = open_study(source, required=True)
+    study = require_study(source)
     names = [phenotype] if phenotype else study.columns
     if len(names) > 1:
         raise InputError(f"Say which phenotype to explain with --phenotype: {listing(names, 10)}.")

@@ -62,10 +62,11 @@ def export(
     if tool == Tool.NOTE_NLP:
         from phenokit.io.reading import read_notes
 
-        if study and study.mentions is None:
+        if (mentions := study.mentions if study else source) is None:
             raise InputError(f"{source} has no notes, so there are no mentions to export.")
-        texts = read_notes(notes) if notes else study and study.notes
-        mentions = study.mentions if study else source
+        texts = read_notes(notes) if notes else None
+        if study and not notes:
+            texts = study.notes
         # A study has made sure that its notes are the annotated files, though a later release may clean them otherwise.
         strict = bool(notes or not study)
         rows = export_note_nlp(mentions, out, notes=texts, concept_map=concept_map, first_id=first_id, strict=strict)

@@ -1,12 +1,15 @@
 """The ``features`` command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from phenokit.cli.inputs import Inputs, with_input_options
 from phenokit.core.errors import InputError
+
+if TYPE_CHECKING:
+    from phenokit.io import Records
 
 app = typer.Typer()
 Files = list[str] | None
@@ -45,29 +48,23 @@ def features(
 
     if out.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".gz"):
         raise InputError(f"A feature table is a Parquet file. Name it like features.parquet, not {out.name}.")
-    tables = {"notes": inputs.notes(notes), "codes": inputs.codes(codes), "patients": inputs.patients(patients)}
-    if export:
-        found = inputs.export(export)
-        tables = {kind: records or getattr(found, kind) for kind, records in tables.items()}
-        if found.unread:
-            typer.echo(f"Not read from the export: {', '.join(Path(file).name for file in found.unread)}.")
+    tables = _tables(inputs, export, notes, codes, patients)
     if mentions and not tables["notes"] and (inputs.since or inputs.until or inputs.note_type or inputs.patient_ids):
         raise InputError("A filter reaches the mentions only through their notes. Add --notes, or filter in annotate.")
-    values: dict[str, list[str]] = {}
-    for name, _, code in (item.rpartition("=") for item in value or ()):
-        values.setdefault(name or code, []).append(code)
     terms = pk.Dictionary.load(*dictionary) if dictionary else None
     source = pk.Annotator(terms) if terms and tables["notes"] and not mentions else mentions
     check_output(out)
     table = pk.build_features(
-        **tables,
+        notes=tables["notes"],
+        codes=tables["codes"],
+        patients=tables["patients"],
         mentions=source,
         dictionary=terms,
         phecodes=phecodes or None,
         count=count,
         ignore=ignore.replace(",", " ").split(),
         also=also.replace(",", " ").split(),
-        values=values,
+        values=_value_columns(value),
         value_summary=value_summary,
         demographics=demographics,
         memory_limit=memory_limit,
@@ -78,3 +75,24 @@ def features(
     if tables["notes"] and not source:
         typer.echo("The notes add only to utilization. To count their concepts, add --dictionary or --mentions.")
     typer.echo(f"Wrote {table.shape[0]:,} patients x {table.shape[1]:,} features to {out}.")
+
+
+def _tables(
+    inputs: Inputs, export: str | None, notes: Files, codes: Files, patients: Files
+) -> dict[str, "Records | None"]:
+    """Open the tables. One that is named by itself takes the place of the export's."""
+    tables = {"notes": inputs.notes(notes), "codes": inputs.codes(codes), "patients": inputs.patients(patients)}
+    if not export:
+        return tables
+    found = inputs.export(export)
+    if found.unread:
+        typer.echo(f"Not read from the export: {', '.join(Path(file).name for file in found.unread)}.")
+    return {kind: records or getattr(found, kind) for kind, records in tables.items()}
+
+
+def _value_columns(options: Files) -> dict[str, list[str]]:
+    """Return the codes that each ``--value NAME=CODE`` pools under its name."""
+    values: dict[str, list[str]] = {}
+    for name, _, code in (item.rpartition("=") for item in options or ()):
+        values.setdefault(name or code, []).append(code)
+    return values

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,6 +11,8 @@ from phenokit.core.output import check_output
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from phenokit.study import Study
 
 Phenotypes = Annotated[list[str] | None, typer.Option("--phenotype", help="Only this phenotype. May be repeated.")]
 LabelFiles = Annotated[
@@ -25,15 +27,18 @@ TargetPpv = Annotated[float | None, typer.Option(help="Choose from the labels th
 TargetSpecificity = Annotated[float | None, typer.Option(help="The same for a specificity.")]
 
 
-def open_study(source: Path, required: bool = False) -> Any:
+def open_study(source: Path) -> "Study | None":
     """Return the study at `source`, or None if that is a plain file."""
-    if source.suffix.lower() == ".toml":
-        from phenokit.study import Study
+    return require_study(source) if source.suffix.lower() == ".toml" else None
 
-        return Study.load(source)
-    if required:
+
+def require_study(source: Path) -> "Study":
+    """Return the study at `source`, refusing a plain file."""
+    from phenokit.study import Study
+
+    if source.suffix.lower() != ".toml":
         raise InputError(f"{source} is not a study. Give the study.toml of a finished run.")
-    return None
+    return Study.load(source)
 
 
 def check_result(path: Path | None, *endings: str) -> None:
@@ -58,19 +63,21 @@ def _is_sheet(path: Path) -> bool:
         return False
 
 
-def probabilities_of(study: Any, phenotypes: list[str] | None) -> "pd.DataFrame":
+def probabilities_of(study: "Study", phenotypes: list[str] | None) -> "pd.DataFrame":
     """Return a finished study's first model's probabilities, reading only the columns asked for."""
     return next(iter(study.probabilities_of(phenotypes, models=1).values())) if phenotypes else study.probabilities
 
 
-def labels_of(study: Any, labels: list[Path] | None, key: Path | None, phenotypes: list[str] | None) -> "pd.DataFrame":
+def labels_of(
+    study: "Study | None", labels: list[Path] | None, key: Path | None, phenotypes: list[str] | None
+) -> "pd.DataFrame":
     """Return the labels that were named, or else the study's, of these phenotypes or of all."""
     from phenokit.evaluation import load_labels
 
     if labels:
         known = load_labels(labels, key=key or (study.out if study and study.out.is_dir() else None))
         known = study.held_out(known) if study else known
-    elif (known := study and study.labels) is None:
+    elif study is None or (known := study.labels) is None:
         raise InputError("There are no labels. Give --labels a filled sheet from `phenokit review`, or your own table.")
     if absent := set(phenotypes or ()) - set(labelled := known["phenotype"].unique()):
         raise InputError(f"There are no labels of {listing(sorted(absent))}, only of {listing(labelled)}.")

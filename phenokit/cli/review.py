@@ -27,6 +27,8 @@ from phenokit.core.output import check_output
 if TYPE_CHECKING:
     import pandas as pd
 
+    from phenokit.study import Study
+
 app = typer.Typer()
 Tables = dict[str, "pd.DataFrame"]
 
@@ -53,7 +55,8 @@ def review(
     probabilities = probabilities_of(study, phenotype) if study else as_probabilities(source, phenotype)
     charts = sample_charts(probabilities, size, edges=edge or EDGES, random_state=seed)
     out = out or (study.out if study else source.parent) / "review.xlsx"
-    key = write_review(out, charts, study and Evidence.of(study), study and study.model, show_scores=show_scores)
+    evidence, model = (Evidence.of(study), study.model) if study else (None, None)
+    key = write_review(out, charts, evidence, model, show_scores=show_scores)
     typer.echo(f"Wrote {len(charts):,} charts to {out}. It holds patient data. The reviewer fills in its label column.")
     typer.echo(f"The scores and weights are in {key}: keep that from the reviewer.")
     typer.echo(f"Then: phenokit evaluate {source} --labels {out}")
@@ -73,7 +76,6 @@ def evaluate(
     report: Annotated[Path | None, typer.Option(help="Also write a report with these labels to this file.")] = None,
 ) -> None:
     """Measure accuracy against labels, with 95% intervals, for one model or several side by side."""
-    from phenokit import evaluation
     from phenokit.io.tables.writing import write_table
 
     check_result(out, ".csv", ".parquet")
@@ -87,8 +89,7 @@ def evaluate(
     elif study:
         models = study.all_probabilities
     else:
-        stems = len({source.stem for source in sources}) == len(sources)
-        models = {s.stem if stems else str(s): evaluation.as_probabilities(s, scores=True) for s in sources}
+        models = _score_files(sources)
     names = list(dict.fromkeys(name for table in models.values() for name in table.columns))
     for path in filter(None, (out, report)):
         check_output(path)
@@ -106,16 +107,32 @@ def evaluate(
         write_table(figures, out)
         typer.echo(f"Wrote {out}.")
     if report:
-        from phenokit.report import write_report
-
-        context = {"features": study.features, "model": study.model, "settings": study.settings} if study else {}
-        context |= {"title": study.file.title, "note": study.file.subtitle} if study else {}
-        with warnings.catch_warnings(action="ignore", category=PhenokitWarning):
-            write_report(report, models, labels=known, threshold=cuts, **context)
+        _write_report(report, models, known, cuts, study)
         typer.echo(f"Wrote {report}.")
 
 
-def _labelled(study: Any, known: "pd.DataFrame", thresholds: list[str] | None) -> list[str]:
+def _score_files(sources: list[Path]) -> Tables:
+    """Read a file of scores for each model, named by its stem unless two share one."""
+    from phenokit.evaluation import as_probabilities
+
+    stems_differ = len({source.stem for source in sources}) == len(sources)
+    return {source.stem if stems_differ else str(source): as_probabilities(source, scores=True) for source in sources}
+
+
+def _write_report(
+    path: Path, models: Tables, known: "pd.DataFrame", cuts: dict[str, float], study: "Study | None"
+) -> None:
+    from phenokit.report import write_report
+
+    context: dict[str, Any] = {}
+    if study:
+        context = {"features": study.features, "model": study.model, "settings": study.settings}
+        context |= {"title": study.file.title, "note": study.file.subtitle}
+    with warnings.catch_warnings(action="ignore", category=PhenokitWarning):  # evaluate has given them
+        write_report(path, models, labels=known, threshold=cuts, **context)
+
+
+def _labelled(study: "Study", known: "pd.DataFrame", thresholds: list[str] | None) -> list[str]:
     """Return the few of a phenome's columns that are needed, or none if any other name is asked for."""
     names = study.columns
     asked = {*known["phenotype"].unique(), *(item.rpartition("=")[0] for item in thresholds or ())} - {""}

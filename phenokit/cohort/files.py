@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from phenokit.core.errors import InputError, listing
 from phenokit.core.output import StrPath, mark_input
-from phenokit.io import read_table
+from phenokit.io import Frame, as_pandas, read_table
 from phenokit.io.clean.cells import Numbers, ids
 from phenokit.io.missing import MISSING
 from phenokit.io.tables.writing import unguarded, write_table
@@ -18,8 +18,15 @@ from phenokit.io.tables.writing import unguarded, write_table
 _NEEDED = ["patient_id", "phenotype", "status"]
 
 
-def write_cohort(cohort: pd.DataFrame, path: StrPath) -> None:
+def write_cohort(cohort: Frame, path: StrPath) -> None:
     """Write a cohort as ``.csv`` or, for many phenotypes, as ``.parquet``.
+
+    Parameters
+    ----------
+    cohort : DataFrame
+        From `build_cohort` or `phecode_rule`.
+    path : path
+        Its ending decides the format. Only its owner can read the file.
 
     Examples
     --------
@@ -29,13 +36,19 @@ def write_cohort(cohort: pd.DataFrame, path: StrPath) -> None:
     >>> read_cohort(path).values.tolist()
     [['007', 'asthma', 'case']]
     """
-    write_table(cohort, path)
+    write_table(as_pandas(cohort), path)
 
 
 def read_cohort(path: StrPath, phenotypes: Sequence[str] | None = None, *, brief: bool = False) -> pd.DataFrame:
     """Read what `write_cohort` wrote, or any table with ``patient_id``, ``phenotype`` and ``status``.
 
-    `phenotypes` picks rows. With `brief`, only those three columns are kept, which a phenome's memory may need.
+    Parameters
+    ----------
+    path : path
+    phenotypes : sequence of str, optional
+        Keep only their rows.
+    brief : bool
+        Keep only those three columns, which a phenome's memory may need.
     """
     mark_input(path)
     if Path(path).suffix.lower() == ".parquet":

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from phenokit.cohort.samples import read_covariates, sample_ids
 from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.core.output import StrPath, atomic_file
+from phenokit.io import Frame, TableLike, as_pandas
 
 # The id columns, and how a control and a case are written.
 TOOLS = {
@@ -43,13 +44,13 @@ class Exported:
 
 
 def export_gwas(
-    table: pd.DataFrame,
+    table: Frame,
     path: StrPath,
     *,
     tool: str,
     probability: bool = False,
-    id_map: Any = None,
-    covariates: Any = None,
+    id_map: TableLike | None = None,
+    covariates: TableLike | None = None,
 ) -> Exported:
     """Write a tab-separated phenotype file in the coding of `tool`.
 
@@ -68,6 +69,11 @@ def export_gwas(
     covariates : DataFrame or path, optional
         ``patient_id`` and any other columns; for SAIGE, which reads them from the phenotype file.
 
+    Returns
+    -------
+    Exported
+        The numbers of samples, cases and controls written.
+
     Examples
     --------
     >>> import pathlib, tempfile
@@ -81,6 +87,7 @@ def export_gwas(
     if covariates is not None and tool != "saige":
         raise InputError(f"{tool} would take covariates in this file for phenotypes. Give it a file of their own.")
     header, control, case = TOOLS[tool]
+    table = as_pandas(table)
     wide = _from_cohort(table, probability) if {"phenotype", "status"} <= set(table.columns) else table
     wide = wide.set_index("patient_id") if "patient_id" in wide.columns else wide
     samples = sample_ids(wide.index, id_map)

@@ -1,18 +1,16 @@
 """From patients to genotyped samples: the id map and the covariates."""
 
-from typing import Any
-
 import pandas as pd
 import pyarrow as pa
 
 from phenokit.core.errors import InputError, listing
-from phenokit.io import read_table
+from phenokit.io import TableLike, is_frame, read_table
 from phenokit.io.clean.cells import ids
 from phenokit.io.missing import MISSING_CATEGORY
 from phenokit.io.tables.arrays import from_series
 
 
-def sample_ids(patients: pd.Index, id_map: Any) -> pd.DataFrame:
+def sample_ids(patients: pd.Index, id_map: TableLike | None) -> pd.DataFrame:
     """Return ``patient_id``, ``FID`` and ``IID``, indexed by position in `patients`, for those in the map."""
     samples = pd.DataFrame({"patient_id": _ids(patients.to_series(), "The table's patient_id")})
     if samples["patient_id"].isna().any() or samples["patient_id"].duplicated().any():
@@ -20,7 +18,7 @@ def sample_ids(patients: pd.Index, id_map: Any) -> pd.DataFrame:
     if id_map is None:
         samples = samples.assign(FID=samples["patient_id"], IID=samples["patient_id"])
     else:
-        name = "The id map" if isinstance(id_map, pd.DataFrame) else str(id_map)
+        name = "The id map" if is_frame(id_map) else str(id_map)
         cells = read_table(id_map, ["patient_id", "IID"], ["FID"])
         family = cells["FID"] if "FID" in cells else cells["IID"]
         known = cells[["patient_id", "IID"]].assign(FID=family)
@@ -46,9 +44,9 @@ def sample_ids(patients: pd.Index, id_map: Any) -> pd.DataFrame:
     return samples
 
 
-def read_covariates(source: Any, patients: pd.Series) -> pd.DataFrame:
+def read_covariates(source: TableLike, patients: pd.Series) -> pd.DataFrame:
     """Return the covariates of `patients` as words, with ``NA`` where unknown."""
-    name = "The covariate table" if isinstance(source, pd.DataFrame) else str(source)
+    name = "The covariate table" if is_frame(source) else str(source)
     cells = read_table(source, ["patient_id"])
     known = _ids(cells.pop("patient_id"), f"{name}, column 'patient_id',").set_axis(cells.index)
     if (again := known.duplicated()).any():

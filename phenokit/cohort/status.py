@@ -11,6 +11,7 @@ from phenokit.core.errors import InputError, listing
 from phenokit.core.schema import UTILIZATION
 from phenokit.dictionary import Phenotype
 from phenokit.evaluation.probabilities import Thresholds, as_probabilities, threshold_of
+from phenokit.io import TableLike
 
 # In order of precedence: a patient gets the first reason that applies.
 REASONS = {
@@ -31,7 +32,7 @@ Rule = Callable[[int], dict[str, np.ndarray]]
 
 
 def build_cohort(
-    probabilities: pd.DataFrame,
+    probabilities: TableLike,
     evidence: Evidence,
     *,
     threshold: Thresholds = 0.5,
@@ -101,8 +102,23 @@ def phecode_rule(
     """Call cases by the plain phecode rule, as a baseline: the phenotype's codes on at least `min_days` days.
 
     A patient with the codes on fewer days, with an exclusion code or of the other sex is excluded, and everyone else
-    is a control. It serves any phenotype with an ICD surrogate. The result is like `build_cohort`'s, without
-    probabilities.
+    is a control. It serves any phenotype with an ICD surrogate.
+
+    Parameters
+    ----------
+    evidence : Evidence
+        Without its codes, only a phenotype of one column can be called.
+    phenotypes : iterable of str, optional
+        By default, all that have an ICD surrogate.
+    min_days : int
+        The distinct days with a code that make a case.
+    min_visits, min_years
+        As for `build_cohort`.
+
+    Returns
+    -------
+    DataFrame
+        Like `build_cohort`'s, without probabilities.
 
     Examples
     --------

@@ -9,13 +9,14 @@ import pandas as pd
 from phenokit.core.errors import InputError
 from phenokit.evaluation.probabilities import as_probabilities
 from phenokit.evaluation.sample import Floats, Integers
+from phenokit.io import TableLike
 
 EDGES = (0.1, 0.5, 0.9)
 _LEAST_VARIANCE = 0.02
 
 
 def sample_charts(
-    probabilities: pd.DataFrame,
+    probabilities: TableLike,
     size: int = 100,
     *,
     phenotypes: Iterable[str] | None = None,
@@ -23,6 +24,8 @@ def sample_charts(
     random_state: int = 0,
 ) -> pd.DataFrame:
     """Draw `size` charts for each phenotype, stratified by probability.
+
+    Half the charts are shared equally among the strata, and half by Neyman allocation.
 
     Parameters
     ----------

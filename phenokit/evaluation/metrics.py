@@ -40,6 +40,9 @@ def accuracy(
 ) -> pd.DataFrame:
     """Measure one score against labels.
 
+    The metrics are AUC, average precision, PPV, NPV, sensitivity, specificity, F-measure, prevalence, the Brier score
+    and the calibration gap, each weighted. Intervals come from a Bayesian bootstrap within strata.
+
     Parameters
     ----------
     labels, scores : array-like

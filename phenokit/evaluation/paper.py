@@ -11,6 +11,7 @@ from scipy.stats import rankdata
 from phenokit.core.errors import InputError, listing
 from phenokit.evaluation.metrics import limits
 from phenokit.evaluation.sample import Floats, score_groups
+from phenokit.io import Frame, as_pandas
 
 SPECIFICITY = 0.95
 
@@ -64,9 +65,9 @@ class Measures:
 
 
 def paper_measures(
-    labels: pd.DataFrame,
-    scores: Mapping[str, pd.DataFrame],
-    filter_positive: pd.DataFrame,
+    labels: Frame,
+    scores: Mapping[str, Frame],
+    filter_positive: Frame,
     *,
     draws: int = 100,
     random_state: int = 0,
@@ -87,6 +88,8 @@ def paper_measures(
         True for the patients who pass each phenotype's filter.
     draws : int
         The number of bootstrap samples.
+    random_state : int
+        Seeds them.
 
     Examples
     --------
@@ -96,20 +99,26 @@ def paper_measures(
     >>> measures.summary().loc["ICD", "estimate"].round(3).to_dict()
     {'auc': 0.875, 'f_score': 0.833, 'ranking_loss': 0.0, 'gap_spread': 0.0}
     """
+    labels = _by_patient(labels)
     if not labels.isin([0, 1]).to_numpy().all():
         raise InputError("Every label must be 0 or 1. Leave out the patients whose labels are not all known.")
     if len(constant := labels.columns[labels.nunique() < 2]):
         raise InputError(f"The labels of {listing(constant)} lack cases or controls. Leave them out.")
-    case, passes = labels.to_numpy(bool), _aligned(filter_positive, labels, "The filter") > 0
+    case, passes = labels.to_numpy(bool), _aligned(_by_patient(filter_positive), labels, "The filter") > 0
     rng, n = np.random.default_rng(random_state), len(labels)
     weights = np.column_stack([np.ones(n), *(np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(draws))])
     curves, losses = [], []
     for name, table in scores.items():
-        values = _aligned(table, labels, f"Method {name!r}")
+        values = _aligned(_by_patient(table), labels, f"Method {name!r}")
         curves.append([_auc_and_f(*columns, weights) for columns in zip(case.T, values.T, passes.T, strict=True)])
         losses.append(_ranking_losses(case, values) @ weights / n)
     auc, f_score = np.moveaxis(np.array(curves), 2, 0)
     return Measures(list(scores), list(labels.columns), auc, f_score, np.array(losses))
+
+
+def _by_patient(frame: Frame) -> pd.DataFrame:
+    table = as_pandas(frame)
+    return table.set_index("patient_id") if "patient_id" in table.columns else table
 
 
 def _aligned(table: pd.DataFrame, labels: pd.DataFrame, subject: str) -> Floats:

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Mapping
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow.parquet as pq
 
 from phenokit.core.errors import InputError, listing
 from phenokit.core.output import StrPath, mark_input
-from phenokit.io import read_table
+from phenokit.io import TableLike, as_pandas, is_frame, read_table
 from phenokit.io.clean.cells import Numbers, ids
 from phenokit.io.missing import MISSING
 from phenokit.io.tables.arrays import from_objects
@@ -25,11 +26,18 @@ _GUARD = r"^'('*\s*[=+@-])"
 
 
 def as_probabilities(
-    source: pd.DataFrame | StrPath, phenotypes: Iterable[str] | None = None, *, scores: bool = False
+    source: TableLike | pd.Series, phenotypes: Iterable[str] | None = None, *, scores: bool = False
 ) -> pd.DataFrame:
     """Return a DataFrame or a file as floats, indexed by patient id as text, with one column per phenotype.
 
-    `phenotypes` picks columns. With `scores`, numbers outside 0 to 1, such as counts, are allowed.
+    Parameters
+    ----------
+    source : DataFrame or path
+        Ids come from a ``patient_id`` column, or else from the index.
+    phenotypes : iterable of str, optional
+        The columns to keep.
+    scores : bool
+        Allow numbers outside 0 to 1, such as counts.
 
     Examples
     --------
@@ -38,11 +46,15 @@ def as_probabilities(
     """
     if isinstance(source, pd.Series):
         source = source.to_frame()
-    name = "the probabilities" if isinstance(source, pd.DataFrame) else str(source)
-    wanted = (
-        None if phenotypes is None else list(dict.fromkeys([phenotypes] if isinstance(phenotypes, str) else phenotypes))
-    )
-    table = source if isinstance(source, pd.DataFrame) else _read(source, wanted)
+    if isinstance(phenotypes, str):
+        phenotypes = [phenotypes]
+    wanted = None if phenotypes is None else list(dict.fromkeys(phenotypes))
+    if isinstance(source, str | PathLike):
+        name, table = str(source), _read(source, wanted)
+    elif is_frame(source):
+        name, table = "the probabilities", as_pandas(source)
+    else:
+        raise InputError(f"Expected probabilities as a DataFrame or a file, not {type(source).__name__}.")
     if "patient_id" in table.columns:
         table = table.set_index("patient_id")
     table = table.set_axis(patient_ids(table.index, name)).set_axis(table.columns.astype(str), axis=1)
@@ -55,6 +67,10 @@ def as_probabilities(
         table = table[wanted]
     if table.empty:
         raise InputError(f"There is nothing in {name}. Give patient_id and a column of probabilities per phenotype.")
+    return _as_floats(table, name, scores)
+
+
+def _as_floats(table: pd.DataFrame, name: str, scores: bool) -> pd.DataFrame:
     if other := [column for column, dtype in table.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]:
         raise InputError(f"The column {listing(other)} of {name} does not hold numbers. Drop or convert it.")
     if not all(dtype == np.float64 for dtype in table.dtypes):

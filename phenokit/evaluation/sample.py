@@ -32,7 +32,7 @@ class Sample:
     weight: Floats
     stratum: Integers
     finite: bool = False
-    """Whether a weight is a number of patients in the cohort, so that a stratum read in full holds no doubt."""
+    """Whether a weight is a number of patients in the cohort, so that a stratum read in full has no sampling error."""
     paired: bool = True
     """Whether the charts that its copies gain are those that another model's copies gain under the same seed."""
     extent: tuple[float, float] = (-np.inf, np.inf)
@@ -101,7 +101,10 @@ class Sample:
         generator = np.random.default_rng(seed)
         charts, groups = len(group), int(group.max()) + 1
         total = np.bincount(self.stratum, self.weight)
-        doubt = np.sqrt(np.clip(1 - np.bincount(self.stratum) / total, 0, 1)) if self.finite else np.ones(len(total))
+        # The finite population correction, by stratum.
+        correction = (
+            np.sqrt(np.clip(1 - np.bincount(self.stratum) / total, 0, 1)) if self.finite else np.ones(len(total))
+        )
 
         cell = group + groups * ~self.case
         kinds, kind = np.unique(self.stratum * 2 * groups + cell, return_inverse=True)
@@ -130,11 +133,11 @@ class Sample:
             drawn_total[self.stratum[chart], copy] += mass
             priors.append((chart, groups * (unlucky == called), mass))
 
-        scale = (doubt * total)[:, None] / drawn_total
+        scale = (correction * total)[:, None] / drawn_total
         masses = _sum_by(kind_cell, drawn * scale[kind_stratum], 2 * groups)
         for chart, offset, mass in priors:
             masses[group[chart] + offset, copy] += mass * scale[self.stratum[chart], copy]
-        masses += np.bincount(cell, self.weight * (1 - doubt[self.stratum]), 2 * groups)[:, None]
+        masses += np.bincount(cell, self.weight * (1 - correction[self.stratum]), 2 * groups)[:, None]
         return masses[:groups].T, masses[groups:].T
 
 

@@ -13,8 +13,9 @@ from phenokit.evaluation.labels import Labels, load_labels
 from phenokit.evaluation.metrics import AT_THRESHOLD, DRAWS, METRICS, measure, summarise
 from phenokit.evaluation.probabilities import Thresholds, as_probabilities, threshold_of
 from phenokit.evaluation.sample import Floats, Sample
+from phenokit.io import TableLike
 
-Models: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
+Models: TypeAlias = TableLike | Mapping[str, TableLike]
 _FEWEST_TO_TELL = 20
 _LEAST_COVERED = 0.95
 
@@ -30,6 +31,9 @@ def evaluate(
 ) -> pd.DataFrame:
     """Measure each labelled phenotype, weighted by the sampling design, with intervals.
 
+    Each chart counts for the patients that it stands for. Intervals come from a Bayesian bootstrap within strata
+    (Rubin, Annals of Statistics, 1981); `accuracy` lists the metrics, and docs/evaluation.md gives their coverage.
+
     Parameters
     ----------
     probabilities : DataFrame, or a mapping from model names to DataFrames
@@ -42,6 +46,8 @@ def evaluate(
         Whether to use the unlabelled patients too. The labels must be a sample of these same patients.
     level : float
         The coverage of the intervals.
+    random_state : int
+        Seeds the perturbed samples behind the intervals.
 
     Returns
     -------
@@ -68,7 +74,7 @@ def evaluate(
 
 
 def differences(
-    probabilities: Mapping[str, pd.DataFrame],
+    probabilities: Mapping[str, TableLike],
     labels: Labels,
     *,
     threshold: Thresholds = 0.5,
@@ -78,7 +84,19 @@ def differences(
 ) -> pd.DataFrame:
     """Return each later model's metrics minus the first model's, with intervals that are paired by chart.
 
-    Two models' own intervals can overlap although one is better on the same charts. Arguments are `evaluate`'s.
+    Two models' own intervals can overlap although one is better on the same charts.
+
+    Parameters
+    ----------
+    probabilities : mapping from model names to DataFrames
+        The first model is the one that the others are compared with.
+    labels, threshold, ssroc, level, random_state
+        As for `evaluate`.
+
+    Returns
+    -------
+    DataFrame
+        ``model, phenotype, metric, estimate, low, high``.
 
     Examples
     --------
@@ -131,13 +149,13 @@ def labelled_samples(models: Mapping[str, pd.DataFrame], known: pd.DataFrame) ->
             f"The labels are for {listing(known['phenotype'].unique())}, and the probabilities for "
             f"{listing(names)}. Give labels under the name of their phenotype."
         )
-    doubts: list[str] = []
-    samples = {model: _samples(table, known, doubts.append) for model, table in models.items()}
+    cautions: list[str] = []
+    samples = {model: _samples(table, known, cautions.append) for model, table in models.items()}
     if foreign.any():
-        doubts.append(
+        cautions.append(
             f"The labels of {listing(known['phenotype'][foreign].unique())} go with no column of probabilities."
         )
-    for message in dict.fromkeys(doubts):
+    for message in dict.fromkeys(cautions):
         warnings.warn(message, PhenokitWarning, stacklevel=2)
     return samples
 

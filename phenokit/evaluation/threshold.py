@@ -13,6 +13,7 @@ from phenokit.evaluation.probabilities import as_probabilities
 from phenokit.evaluation.sample import Floats, Sample, score_groups
 from phenokit.evaluation.ssroc import impute
 from phenokit.evaluation.tables import labelled_samples, require_samples
+from phenokit.io import TableLike
 
 _FOLDS = 3
 _REPEATS = 12
@@ -22,7 +23,7 @@ _SLACK = 0.01  # a smooth curve never quite reaches its top
 
 
 def choose_threshold(
-    probabilities: pd.DataFrame,
+    probabilities: TableLike,
     labels: Labels,
     *,
     ppv: float | None = None,
@@ -41,6 +42,10 @@ def choose_threshold(
         As for `evaluate`.
     ppv, specificity : float
         The target; give one.
+    level : float
+        The coverage of the intervals.
+    random_state : int
+        Seeds the splits and the intervals.
 
     Returns
     -------

@@ -110,8 +110,13 @@ class PhecodeMap:
     ) -> list[Phenotype]:
         """Define a phenotype for each phecode that at least `min_patients` of the table's patients have.
 
-        `cuis` is a file or DataFrame with the columns ``phecode`` and ``cui``. Those of a phecode's concepts that are
-        columns of `features` become its note surrogate.
+        Parameters
+        ----------
+        features : FeatureTable
+            Built with this map.
+        cuis : DataFrame or path, optional
+            ``phecode`` and ``cui``. A phecode's concepts that are columns of `features` become its note surrogate.
+        min_patients : int
         """
         columns = set(features.features.index)
         counts = np.bincount(features.matrix.indices[features.matrix.data > 0], minlength=features.shape[1])

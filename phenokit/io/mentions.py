@@ -35,14 +35,12 @@ from phenokit.core.schema import FLAGS
 from phenokit.io.accounting import Accounting
 from phenokit.io.clean.cells import Numbers, ids, labels
 from phenokit.io.clean.dates import Dates
-from phenokit.io.mention_folder import LEDGER, MANIFEST, finished_parts, has_part, read_manifest
+from phenokit.io.mention_folder import LEDGER, finished_parts, read_manifest
 from phenokit.io.missing import MISSING
 from phenokit.io.tables.arrays import each_distinct, texts
 from phenokit.io.tables.containers import open_table
 from phenokit.io.tables.raw import RawTable
 from phenokit.io.tables.types import TableLike
-
-__all__ = ["MANIFEST", "Mentions", "MentionsLike", "as_mentions", "has_part"]
 
 # What medspaCy's DocConsumer calls a column. Where a table has both names, phenokit's is taken, except for the
 # offsets: beside start_char, spaCy's start counts tokens.
@@ -257,7 +255,7 @@ def _flags(column: pa.Array, place: str) -> pa.Array:
     if column.type == pa.bool_():
         return column
     words = labels(column)
-    flags = each_distinct(words, lambda word: _TRUTH.get(word.lower()), pa.bool_())
+    flags = each_distinct(words, lambda word: _TRUTH.get(word.lower(), False if word in MISSING else None), pa.bool_())
     if flags.null_count > words.null_count:
         raise InputError(f"{place} holds something other than true/false, yes/no or 1/0.")
     return flags
