@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from phenokit.atopic_dermatitis.coded import code_counts
 from phenokit.atopic_dermatitis.findings import ATTRIBUTES, USED
-from phenokit.atopic_dermatitis.selection import Selection, Test, of_patients, passing
+from phenokit.atopic_dermatitis.selection import Selection, Test, of_notes, of_patients, passing
 from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.dictionary import Dictionary
 from phenokit.features.build import build_features
@@ -95,9 +95,8 @@ def gather(
     notes = select("notes", *note_tests)
     if notes and not mentions:
         mentions = Mentions(annotate(notes))
-    elif notes:
-        for _ in notes.batches():  # only to learn who has a note
-            pass
+    elif notes and mentions:
+        note_tests = _tests_of_mentions(mentions, notes, note_tests)
     kept_mentions = partial(_kept_mentions, mentions, [*chosen, *note_tests], spelling)
     written = notes.patients if notes else _patients_in(kept_mentions())
     _refuse_unlinked(codes, people, written, has_notes=notes is not None)
@@ -134,6 +133,15 @@ def _entered(table: FeatureTable, dictionary: Dictionary, entry: Sequence[str], 
     if not (counts > 0).any() and not may_be_empty:
         raise InputError(f"No patient has a code of {listing(entry)}. Check the codes' systems and the entry dates.")
     return set(counts.index[counts > 0])
+
+
+def _tests_of_mentions(mentions: Mentions, notes: Selection, note_tests: list[Test]) -> list[Test]:
+    """Pass over the notes, to learn who has one, and return the tests that keep the mentions in them."""
+    if mentions.lacks(["date", "note_type"]) and not mentions.lacks(["note_id"]):
+        return [of_notes(notes.batches())]  # another tool's mentions say too little of their notes to be tested alone
+    for _ in notes.batches():
+        pass
+    return note_tests
 
 
 def _kept_mentions(mentions: Mentions | None, tests: Sequence[Test], spelling: bool) -> Iterator[pa.RecordBatch]:

@@ -85,6 +85,13 @@ class Recipe(Stored):
         if day := as_date("reference_date", self.reference_date):
             self.reference_date = day.isoformat()
 
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, value)
+        if name == "dictionary":
+            vars(self).pop("terms", None)
+        if name in ("dictionary", "spelling"):
+            vars(self).pop("_annotator", None)
+
     @cached_property
     def terms(self) -> Dictionary:
         """The dictionary, loaded."""

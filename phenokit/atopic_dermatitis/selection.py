@@ -63,6 +63,16 @@ def of_patients(ids: Iterable[str]) -> Test:
     return lambda rows: each_distinct(rows["patient_id"], wanted.__contains__, pa.bool_())
 
 
+def of_notes(notes: Iterable[pa.RecordBatch]) -> Test:
+    """Test mentions for standing in one of these notes."""
+
+    def keys(rows: pa.RecordBatch) -> pa.Array:
+        return pc.binary_join_element_wise(rows["patient_id"], rows["note_id"], "\n")
+
+    wanted = {key for batch in notes for key in keys(batch).to_pylist()}
+    return lambda rows: each_distinct(keys(rows), wanted.__contains__, pa.bool_())
+
+
 def between(first: date | None, last: date | None) -> Test:
     """Test rows for a date in a window, ends included. Undated rows pass only if the window has no ends."""
     if not first and not last:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from pathlib import Path
 from types import EllipsisType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -217,17 +217,16 @@ def _read_cells(file: pq.ParquetFile, width: int) -> sparse.csr_array:
 
 def _axis(labels: Frame | Iterable[str], name: str) -> pd.DataFrame:
     if is_frame(labels):
-        labels = as_pandas(labels)
-    if not isinstance(labels, pd.DataFrame):
-        labels = pd.DataFrame(index=labels if isinstance(labels, pd.Index) else list(labels))
-    elif name in labels.columns:
-        labels = labels.set_index(name)
-    if labels.index.hasnans:
+        table = as_pandas(labels)
+        table = table.set_index(name) if name in table.columns else table
+    else:
+        table = pd.DataFrame(index=labels if isinstance(labels, pd.Index) else list(cast(Iterable[str], labels)))
+    if table.index.hasnans:
         raise InputError(f"A {name} is missing. Every row and column of a feature table needs a name.")
-    index = labels.index.astype(str).rename(name)
+    index = table.index.astype(str).rename(name)
     if not index.is_unique:
         raise InputError(f"The {name} {listing(index[index.duplicated()].unique())} comes twice. Keep one of each.")
-    return labels.set_axis(index)
+    return table.set_axis(index)
 
 
 def _kind(name: str) -> str:

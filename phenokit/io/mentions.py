@@ -119,7 +119,7 @@ class Mentions:
         for table in self._tables():
             _require(table, required)
             self._warn_if_unflagged(table)
-            columns = _Columns(table, names, is_own=bool(self.run))
+            columns = _ColumnReader(table, names, is_own=bool(self.run))
             for raw in table.batches(columns.headers, self.accounting):
                 for name, values in wanted.items():
                     raw = raw.filter(pc.is_in(columns.read(raw, name), values))
@@ -172,7 +172,7 @@ def as_mentions(source: MentionsLike) -> Mentions:
     return source if isinstance(source, Mentions) else Mentions(source)
 
 
-class _Columns:
+class _ColumnReader:
     """Turns one table's columns into the schema's."""
 
     def __init__(self, table: RawTable, names: Sequence[str], is_own: bool) -> None:
@@ -255,7 +255,7 @@ def _flags(column: pa.Array, place: str) -> pa.Array:
     if column.type == pa.bool_():
         return column
     words = labels(column)
-    flags = each_distinct(words, lambda word: _TRUTH.get(word.lower(), False if word in MISSING else None), pa.bool_())
+    flags = each_distinct(words, lambda word: _TRUTH.get(word.lower()), pa.bool_())
     if flags.null_count > words.null_count:
         raise InputError(f"{place} holds something other than true/false, yes/no or 1/0.")
     return flags

@@ -18,9 +18,9 @@ from phenokit.study.inputs import written_options
 
 _ANNOTATION = {"rules": [], "spelling": True, "abbreviations": False}
 _PHECODES = {"cuis": None, "min_patients": 20}
-_PHENOTYPE = {"icd": [], "nlp": [], "filter": "icd", "sex": None, "exclude": []}
-_MODEL = {"name": "Phenotyper", "title": None, "labels": [], "load": None}
-_READ_OPTIONS = {
+_PHENOTYPE: State = {"icd": [], "nlp": [], "filter": "icd", "sex": None, "exclude": []}
+_MODEL: State = {"name": "Phenotyper", "title": None, "labels": [], "load": None}
+_READ_OPTIONS: State = {
     "columns": {},
     "encoding": None,
     "date_format": None,

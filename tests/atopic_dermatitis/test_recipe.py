@@ -206,3 +206,13 @@ def test_criteria_and_their_evidence():
 def test_a_rash_on_the_cheeks_is_typical_only_in_a_child(born, typical):
     notes, patients = NOTES[:1].assign(text="Eczema on the cheeks."), PATIENTS[:1].assign(birth_date=born)
     assert Recipe().support(notes=notes, patients=patients).criteria.at["p1", "typical_distribution"] == typical
+
+
+def test_a_setting_assigned_after_use_takes_effect():
+    notes = pd.DataFrame(
+        {"patient_id": ["a"], "note_id": "1", "date": "2015-03-01", "text": "Severe atopic dermatitsi."}
+    )
+    recipe, eczema = Recipe(spelling=False), "NLP AD/eczema (patient, positive)"
+    assert recipe.features(notes=notes).loc["a", eczema] == 0
+    recipe.spelling = True
+    assert recipe.features(notes=notes).loc["a", eczema] > 0

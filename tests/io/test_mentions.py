@@ -99,6 +99,13 @@ def test_patient_concept_and_a_flag_are_enough_except_for_note_nlp(annotated, tm
         pk.export_note_nlp(bare, tmp_path / "note_nlp.csv")
 
 
+@pytest.mark.filterwarnings("ignore:The mentions have no column")
+def test_the_recipe_learns_a_mentions_note_type_from_the_notes(annotated):
+    notes = NOTES.assign(note_type=["Office visit", "Telephone", "Office visit"])
+    described = Recipe().features(notes=notes, mentions=medspacy_style(annotated[0])).loc["007"]
+    assert described.index[described > 0].tolist() == ["NLP pruritus (patient, negative)"]
+
+
 def test_a_column_that_the_schema_gains_is_null_in_an_older_folder(annotated, monkeypatch):
     monkeypatch.setattr(schema, "MENTIONS", schema.MENTIONS.append(pa.field("later", pa.float64())))
     assert Mentions(annotated[1] / "run").table({"patient_id": ["007"]})["later"].to_pylist() == [None, None]
