@@ -19,7 +19,7 @@ import phenokit as pk
 from phenokit import evaluation, report
 from phenokit.core.schema import FLAGS
 from phenokit.evaluation.metrics import METRICS, limits, measure
-from phenokit.evaluation.sample import Sample
+from phenokit.evaluation.sample import ReviewedCharts
 from phenokit.study.results import write_probabilities
 
 # Prevalence, the distance between cases' and controls' mean scores, and what is wrong with the probabilities.
@@ -74,7 +74,9 @@ def study(cohort, repeats, **design):
     found = {"labels": [], "ssROC": [], "bootstrap": []}
     for seed in range(repeats):
         charts = reviewed(case, table, seed, **design)
-        sample = Sample.of(*(charts[name] for name in ("label", "probability", "weight", "stratum"))).within(scores)
+        sample = ReviewedCharts.of(*(charts[name] for name in ("label", "probability", "weight", "stratum"))).within(
+            scores
+        )
         for method, everyone in (("labels", None), ("ssROC", scores)):
             estimate, copies = measure(sample, 0.5, everyone, 1000, seed)
             found[method].append(np.array([estimate, *limits(estimate, copies, 0.95)])[:, shown])

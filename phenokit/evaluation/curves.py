@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from phenokit.evaluation.sample import Floats, Sample, score_groups
+from phenokit.evaluation.sample import Floats, ReviewedCharts, score_groups
 
 _CALIBRATION_EDGES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
-def operating_points(sample: Sample) -> dict[str, Floats]:
+def operating_points(sample: ReviewedCharts) -> dict[str, Floats]:
     """Return sensitivity, specificity and PPV with each distinct score as the threshold, highest first."""
     group, score = score_groups(sample.score, 0.0)
     return rates(*sample.masses(group), score)
@@ -27,7 +27,7 @@ def rates(cases: Floats, controls: Floats, score: Floats) -> dict[str, Floats]:
         }
 
 
-def calibration_points(sample: Sample) -> pd.DataFrame:
+def calibration_points(sample: ReviewedCharts) -> pd.DataFrame:
     """Return the mean probability and the share of cases, with its 95% interval, in each band of probability."""
     band = np.unique(np.digitize(sample.score, _CALIBRATION_EDGES), return_inverse=True)[1]
     total = np.bincount(band, sample.weight)

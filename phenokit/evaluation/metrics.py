@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from phenokit.core.errors import InputError
-from phenokit.evaluation.sample import Floats, Sample, score_groups
+from phenokit.evaluation.sample import Floats, ReviewedCharts, score_groups
 from phenokit.evaluation.ssroc import impute, widening
 
 METRICS = {
@@ -72,12 +72,14 @@ def accuracy(
     >>> table.loc[["auc", "ppv"], "estimate"].round(3).tolist()
     [0.889, 0.667]
     """
-    sample = Sample.of(labels, scores, weights, strata)
+    sample = ReviewedCharts.of(labels, scores, weights, strata)
     cohort = None if unlabelled is None else np.concatenate([sample.score, np.asarray(unlabelled, dtype=float)])
     return summarise(*measure(sample, threshold, cohort, draws, random_state), level)
 
 
-def measure(sample: Sample, threshold: float, cohort: Floats | None, draws: int, seed: int) -> tuple[Floats, Floats]:
+def measure(
+    sample: ReviewedCharts, threshold: float, cohort: Floats | None, draws: int, seed: int
+) -> tuple[Floats, Floats]:
     """Return each metric in the sample, and in its perturbed copies (draws x metrics). `cohort` asks for ssROC."""
     group, score = score_groups(sample.score, threshold, _GROUPS)
     cases, controls = sample.masses(group)
@@ -106,7 +108,7 @@ def measure(sample: Sample, threshold: float, cohort: Floats | None, draws: int,
     return estimate, copies
 
 
-def _allow_other_side(copies: Floats, sample: Sample, threshold: float, seed: int) -> None:
+def _allow_other_side(copies: Floats, sample: ReviewedCharts, threshold: float, seed: int) -> None:
     """Where all charts lie on one side of the threshold, give half the copies a chart's worth on the other side."""
     called = sample.score >= threshold
     if called.any() and not called.all():

@@ -24,7 +24,7 @@ _MOST_MULTIPLIERS = 1024
 
 
 @dataclass(frozen=True)
-class Sample:
+class ReviewedCharts:
     """The labelled patients of one phenotype."""
 
     case: NDArray[np.bool_]
@@ -41,7 +41,7 @@ class Sample:
     @classmethod
     def of(
         cls, labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None, strata: ArrayLike | None = None
-    ) -> "Sample":
+    ) -> "ReviewedCharts":
         """Check the columns, align Series by their index, and leave out patients without a label."""
         label = _numbers(labels, "labels")
         if label.ndim != 1:
@@ -78,7 +78,7 @@ class Sample:
         """Whether the weights can be the numbers of patients that the charts stand for."""
         return bool(self.weight.max() > 1 and self.weight.min() >= 1)
 
-    def within(self, cohort: Floats) -> "Sample":
+    def within(self, cohort: Floats) -> "ReviewedCharts":
         """Return the sample as drawn from a cohort of these scores, a finite one if its weights add up to that."""
         scores = cohort[~np.isnan(cohort)]
         finite = bool(self.designed and np.isclose(self.weight.sum(), len(scores), rtol=0.01))

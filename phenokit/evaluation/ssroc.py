@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from phenokit.evaluation.sample import Floats, Sample
+from phenokit.evaluation.sample import Floats, ReviewedCharts
 
 _POWER = 0.45
 _RIDGE = 0.05
 
 
 def impute(
-    sample: Sample, labelled: Floats, cases: Floats, controls: Floats, cohort: Floats, patients: Floats
+    sample: ReviewedCharts, labelled: Floats, cases: Floats, controls: Floats, cohort: Floats, patients: Floats
 ) -> tuple[Floats, Floats]:
     """Turn the masses at the `labelled` scores into masses at the `cohort` scores, which hold `patients` each."""
     # Ranks are taken among the charts. A stratified sample crowds into the cohort's top few percent, which a
@@ -30,7 +30,7 @@ def impute(
     return risk * patients, (1 - risk) * patients
 
 
-def widening(sample: Sample) -> float:
+def widening(sample: ReviewedCharts) -> float:
     """Return how much perturbation understates ssROC's spread, since the curve has fitted part of the noise."""
     charts = len(sample.score)
     # A Gaussian kernel on uniform ranks uses 2 tr(S) - tr(S'S) = 1.79 n^0.45 degrees of freedom.

@@ -12,7 +12,7 @@ from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.evaluation.labels import Labels, load_labels
 from phenokit.evaluation.metrics import AT_THRESHOLD, DRAWS, METRICS, measure, summarise
 from phenokit.evaluation.probabilities import Thresholds, as_probabilities, threshold_of
-from phenokit.evaluation.sample import Floats, Sample
+from phenokit.evaluation.sample import Floats, ReviewedCharts
 from phenokit.io import TableLike
 
 Models: TypeAlias = TableLike | Mapping[str, TableLike]
@@ -138,7 +138,7 @@ def by_model(probabilities: Models) -> dict[str, pd.DataFrame]:
     return {name: as_probabilities(table, scores=True) for name, table in models.items()}
 
 
-def labelled_samples(models: Mapping[str, pd.DataFrame], known: pd.DataFrame) -> dict[str, dict[str, Sample]]:
+def labelled_samples(models: Mapping[str, pd.DataFrame], known: pd.DataFrame) -> dict[str, dict[str, ReviewedCharts]]:
     """Join `by_model` and `load_labels` by patient id. Return the samples by model, then by phenotype."""
     if known.empty:
         raise InputError("No patient has a label yet. Write 1 for a case and 0 for a control.")
@@ -160,7 +160,7 @@ def labelled_samples(models: Mapping[str, pd.DataFrame], known: pd.DataFrame) ->
     return samples
 
 
-def _samples(table: pd.DataFrame, known: pd.DataFrame, warn: Callable[[str], None]) -> dict[str, Sample]:
+def _samples(table: pd.DataFrame, known: pd.DataFrame, warn: Callable[[str], None]) -> dict[str, ReviewedCharts]:
     known = known[known["phenotype"].isin(table.columns)]
     row = table.index.get_indexer(known["patient_id"])
     if len(strangers := pd.Index(known.loc[row < 0, "patient_id"].unique())):
@@ -177,7 +177,7 @@ def _samples(table: pd.DataFrame, known: pd.DataFrame, warn: Callable[[str], Non
         column = table[phenotype].to_numpy()
         unscored = np.isnan(score := column[charts["row"]])
         if not unscored.all():
-            sample = Sample.of(charts["label"].mask(unscored), score, charts["weight"], charts["stratum"])
+            sample = ReviewedCharts.of(charts["label"].mask(unscored), score, charts["weight"], charts["stratum"])
             samples[phenotype] = sample.within(column)
             partly += [phenotype] * bool(unscored.any())
             skewed += [phenotype] * _unlike_cohort(sample, column)
@@ -198,14 +198,14 @@ def _samples(table: pd.DataFrame, known: pd.DataFrame, warn: Callable[[str], Non
     return {phenotype: samples[phenotype] for phenotype in table.columns if phenotype in samples}
 
 
-def _unlike_cohort(sample: Sample, cohort: Floats) -> bool:
+def _unlike_cohort(sample: ReviewedCharts, cohort: Floats) -> bool:
     if np.ptp(sample.weight) or len(sample.score) < _FEWEST_TO_TELL:
         return False
     spread = max(np.nanstd(cohort), sample.score.std()) / np.sqrt(len(sample.score))
     return bool(abs(sample.score.mean() - np.nanmean(cohort)) > 5 * spread + 1e-9)
 
 
-def require_samples(samples: Mapping[str, Mapping[str, Sample]]) -> None:
+def require_samples(samples: Mapping[str, Mapping[str, ReviewedCharts]]) -> None:
     """Refuse to go on if there is nothing to measure."""
     if not any(samples.values()):
         raise InputError("No labelled patient has a probability. See the status of the labelled phenotypes.")

@@ -10,7 +10,7 @@ from phenokit.evaluation.curves import operating_points, rates
 from phenokit.evaluation.labels import Labels, load_labels
 from phenokit.evaluation.metrics import AT_THRESHOLD, DRAWS, measure, summarise
 from phenokit.evaluation.probabilities import as_probabilities
-from phenokit.evaluation.sample import Floats, Sample, score_groups
+from phenokit.evaluation.sample import Floats, ReviewedCharts, score_groups
 from phenokit.evaluation.ssroc import impute
 from phenokit.evaluation.tables import labelled_samples, require_samples
 from phenokit.io import TableLike
@@ -81,7 +81,7 @@ def choose_threshold(
     return pd.concat(tables, ignore_index=True)
 
 
-def _lowest(sample: Sample, metric: str, target: float) -> float:
+def _lowest(sample: ReviewedCharts, metric: str, target: float) -> float:
     if sample.case.all() or not sample.case.any():
         return np.inf
     points = operating_points(sample)
@@ -108,13 +108,13 @@ def _rounded(threshold: float, scores: Floats) -> float:
     return next(value for value in shorter if value > below)
 
 
-def _held_out(sample: Sample, metric: str, target: float, seed: int) -> pd.Series:
+def _held_out(sample: ReviewedCharts, metric: str, target: float, seed: int) -> pd.Series:
     generator, charts, masses = np.random.default_rng(seed), len(sample.case), []
     for _ in range(np.clip(_CHARTS_IN_ALL // charts, 1, _REPEATS)):
         fold = np.empty(charts, int)
         fold[np.lexsort((generator.random(charts), sample.stratum))] = np.arange(charts) % _FOLDS
         for rest in (fold != held for held in np.unique(fold)):
-            training = Sample(sample.case[rest], sample.score[rest], sample.weight[rest], sample.stratum[rest])
+            training = ReviewedCharts(sample.case[rest], sample.score[rest], sample.weight[rest], sample.stratum[rest])
             if np.isfinite(threshold := _lowest(training, metric, target)):
                 outcome = 2 * (sample.score >= threshold) + sample.case
                 masses.append(np.bincount(outcome[~rest], sample.weight[~rest], 4))

@@ -12,7 +12,7 @@ from phenokit.evaluation.curves import calibration_points, operating_points
 from phenokit.evaluation.labels import Labels
 from phenokit.evaluation.metrics import DRAWS, METRICS, measure, summarise
 from phenokit.evaluation.probabilities import Thresholds, threshold_of
-from phenokit.evaluation.sample import Sample
+from phenokit.evaluation.sample import ReviewedCharts
 from phenokit.evaluation.tables import Models, by_model, labelled_samples
 from phenokit.features.table import FeatureTable
 from phenokit.models.foreign import all_models, model_of
@@ -144,7 +144,7 @@ def _features(model: Reportable, phenotype: str, features: FeatureTable | None, 
     return {"cloud": [], "coefficients": words(weights.head(_COEFFICIENTS), names)}
 
 
-def _accuracy(samples: dict[str, Sample], threshold: float) -> dict[str, Any]:
+def _accuracy(samples: dict[str, ReviewedCharts], threshold: float) -> dict[str, Any]:
     sample = next(iter(samples.values()))
     points = operating_points(sample)
     tables = {name: summarise(*measure(one, threshold, None, DRAWS, 0), 0.95) for name, one in samples.items()}

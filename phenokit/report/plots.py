@@ -17,7 +17,7 @@ from phenokit.evaluation import as_probabilities, load_labels
 from phenokit.evaluation.curves import calibration_points, operating_points
 from phenokit.evaluation.labels import Labels
 from phenokit.evaluation.metrics import measure
-from phenokit.evaluation.sample import Sample
+from phenokit.evaluation.sample import ReviewedCharts
 from phenokit.evaluation.tables import Models, by_model, labelled_samples, require_samples
 from phenokit.features.table import FeatureTable
 from phenokit.models.foreign import model_of
@@ -129,7 +129,7 @@ def _weights(model: Reported, phenotype: str, n: int, features: FeatureTable | N
     return weights
 
 
-def _samples(probabilities: Models, labels: Labels, phenotype: str) -> Iterator[tuple[str, Sample, str]]:
+def _samples(probabilities: Models, labels: Labels, phenotype: str) -> Iterator[tuple[str, ReviewedCharts, str]]:
     known = load_labels(labels)
     if phenotype not in set(known["phenotype"]):
         raise InputError(f"There are no labels of {phenotype!r}. Use one of {listing(known['phenotype'].unique())}.")

@@ -10,7 +10,7 @@ from benchmarks.evaluation import COHORTS, reviewed, simulate, study
 from phenokit import InputError, PhenokitWarning
 from phenokit.evaluation import accuracy, choose_threshold, differences, evaluate, sample_charts
 from phenokit.evaluation.curves import calibration_points, operating_points
-from phenokit.evaluation.sample import Sample
+from phenokit.evaluation.sample import ReviewedCharts
 
 charts = st.lists(st.tuples(st.booleans(), st.integers(0, 10), st.floats(0.5, 200)), min_size=2, max_size=40)
 
@@ -90,7 +90,7 @@ def test_bad_input_is_named(labels, scores, weights, message):
 
 
 def test_curves_by_hand():
-    sample = Sample.of([0, 1, 0, 1], [0.05, 0.05, 0.95, 0.95], [30, 10, 1, 3])
+    sample = ReviewedCharts.of([0, 1, 0, 1], [0.05, 0.05, 0.95, 0.95], [30, 10, 1, 3])
     assert pd.DataFrame(operating_points(sample)).to_numpy() == pytest.approx(
         np.array([[0.95, 3 / 13, 30 / 31, 0.75], [0.05, 1, 0, 13 / 44]])
     )
