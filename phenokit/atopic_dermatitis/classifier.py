@@ -16,6 +16,7 @@ from phenokit.core.formats import Format, State
 from phenokit.dictionary import Dictionary, Phenotype
 from phenokit.features.table import FeatureTable
 from phenokit.io import Frame, RecordsLike, TableLike, read_labels
+from phenokit.io.mentions import MentionsLike
 from phenokit.models import references
 from phenokit.models._numerics.forest import Forest
 from phenokit.models.estimator import Estimator, largest_weights
@@ -131,7 +132,7 @@ class AtopicClassifier(Estimator):
         labels: pd.Series | TableLike,
         *,
         notes: RecordsLike | None = None,
-        mentions: TableLike | None = None,
+        mentions: MentionsLike | None = None,
         codes: RecordsLike | None = None,
         patients: RecordsLike | None = None,
     ) -> Self:
@@ -172,7 +173,7 @@ class AtopicClassifier(Estimator):
         self,
         *,
         notes: RecordsLike | None = None,
-        mentions: TableLike | None = None,
+        mentions: MentionsLike | None = None,
         codes: RecordsLike | None = None,
         patients: RecordsLike | None = None,
     ) -> pd.DataFrame:
@@ -192,7 +193,7 @@ class AtopicClassifier(Estimator):
         self,
         *,
         notes: RecordsLike | None = None,
-        mentions: TableLike | None = None,
+        mentions: MentionsLike | None = None,
         codes: RecordsLike | None = None,
         patients: RecordsLike | None = None,
     ) -> pd.DataFrame:

@@ -20,6 +20,8 @@ from phenokit.atopic_dermatitis.selection import as_date, between
 from phenokit.atopic_dermatitis.support import Support, criteria_support
 from phenokit.core.errors import InputError, listing
 from phenokit.core.output import StrPath, atomic_folder, check_output
+from phenokit.io import RecordsLike, TableLike
+from phenokit.io.mentions import MentionsLike
 from phenokit.io.tables.writing import write_table
 
 ENTRY = ("atopic_dermatitis", "ad_contact_dermatitis_eczema")
@@ -87,12 +89,12 @@ def split_patients(labels: pd.DataFrame, random_state: int = 0) -> pd.Series:
 
 
 def run_paper(
-    sheet: Any,
+    sheet: TableLike,
     *,
-    codes: Any,
-    notes: Any = None,
-    mentions: Any = None,
-    patients: Any = None,
+    codes: RecordsLike,
+    notes: RecordsLike | None = None,
+    mentions: MentionsLike | None = None,
+    patients: RecordsLike | None = None,
     out: StrPath | None = None,
     entry: Sequence[str] = ENTRY,
     entry_since: date | str | None = None,

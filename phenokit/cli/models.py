@@ -9,6 +9,7 @@ import typer
 from phenokit.cli.inputs import Inputs, with_input_options
 from phenokit.core.errors import InputError
 from phenokit.core.output import check_output, mark_input
+from phenokit.models.registry import model_named, model_names
 
 if TYPE_CHECKING:
     from phenokit.io import Records
@@ -27,7 +28,7 @@ def fit(
     out: Annotated[Path, typer.Option(help="The folder to save the model in.")],
     features: Features = None,
     model: Annotated[
-        str, typer.Option(help="Phenotyper, SureLDA, PheNorm, MAP; with labels also Lasso or AtopicClassifier.")
+        str, typer.Option(help=f"One of {', '.join(model_names())}. Those that learn from labels need --labels.")
     ] = "Phenotyper",
     dictionary: Annotated[Several, typer.Option(help="Fit this dictionary's phenotypes. May be repeated.")] = None,
     phecodes: Annotated[Several, typer.Option(help="Fit the phecodes of this map: its files or folder.")] = None,
@@ -46,7 +47,6 @@ def fit(
     """Fit a model and save it."""
     import phenokit as pk
     from phenokit.models.protocol import StudyData
-    from phenokit.models.registry import model_named
     from phenokit.study import models
     from phenokit.study.phenotypes import check_definition
 

@@ -54,6 +54,10 @@ class Lasso(ClassifierMixin, Estimator):
     lambdas_, cv_deviance_, cv_se_ : ndarray
         The path, with the mean and standard error of the held-out deviance.
 
+    Notes
+    -----
+    The conventions are those of the R package glmnet. docs/lasso.md gives the method, and compares the two.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)

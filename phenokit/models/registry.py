@@ -1,10 +1,13 @@
 """Every model that phenokit has. A model's module is imported on first use, since most runs need only one."""
 
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from phenokit.core.errors import InputError, listing
-from phenokit.models.protocol import Model
+
+# The command line reads the names for its help, which should not wait for pandas.
+if TYPE_CHECKING:
+    from phenokit.models.protocol import Model
 
 
 class Registration(NamedTuple):
@@ -42,7 +45,7 @@ def model_names() -> list[str]:
     return [entry.name for entry in MODELS if entry.name]
 
 
-def model_named(given: str) -> tuple[str, type[Model]]:
+def model_named(given: str) -> "tuple[str, type[Model]]":
     """Return a model's name as phenokit writes it, and its class.
 
     Examples

@@ -37,6 +37,7 @@ class SAFE(Estimator):
     threshold : float
         The share of all fits in which a feature must be selected.
     random_state : int, optional
+        Seeds the subsamples.
 
     Attributes
     ----------
@@ -44,6 +45,10 @@ class SAFE(Estimator):
         By feature, the share of fits that selected it. A surrogate's own columns count as selected.
     selected_ : list of str
         The features kept, most frequent first.
+
+    Notes
+    -----
+    The R package PheCAP has the same method. docs/lasso.md compares the two.
 
     Examples
     --------

@@ -131,7 +131,7 @@ def explain(
         Indexed by patient id, one column per phenotype.
     evidence : Evidence
     model : fitted model, or a mapping from phenotypes to fitted models, optional
-        A model with an ``explain`` method gives each feature's exact effect. Any other gives its top features.
+        Phenotyper and an atopic dermatitis lasso give each feature's exact effect. Any other gives its top features.
     most : int
         The number of features to show beside the surrogates.
 

@@ -28,7 +28,9 @@ def methods(
 ) -> tuple[str, list[str]]:
     """Return the paragraph, and its references in the order cited."""
     cited, references = _Citations(), {"medspaCy": _MEDSPACY}
-    sentences = [f"We phenotyped {patients:,} patients with phenokit {__version__}."]
+    # A report may be written long after its run, by a later release.
+    versions = {} if features is None else features.provenance.get("versions", {})
+    sentences = [f"We phenotyped {patients:,} patients with phenokit {versions.get('phenokit', __version__)}."]
     if features is not None:
         sentences += _counting(features, cited)
     for model in models:

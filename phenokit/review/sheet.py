@@ -3,7 +3,6 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -13,6 +12,7 @@ from phenokit.core.output import StrPath, atomic_file
 from phenokit.evaluation.labels import KEY_SUFFIX, REVIEW_KEY
 from phenokit.io import Frame, as_pandas
 from phenokit.io.tables.writing import write_table
+from phenokit.models.protocol import Reported
 from phenokit.report.charts import chart_lines, one_line
 
 _DESIGN = ["probability", "stratum", "weight"]
@@ -25,7 +25,7 @@ def write_review(
     path: StrPath,
     charts: Frame,
     evidence: Evidence | None = None,
-    model: Any = None,
+    model: Reported = None,
     *,
     show_scores: bool = False,
 ) -> Path:

@@ -7,6 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -112,3 +113,12 @@ def test_a_recipe_that_has_read_notes_is_cloned_with_its_settings():
     recipe = Recipe(time=False)
     recipe.features(notes=pd.DataFrame({"patient_id": ["a"], "note_id": "1", "date": "2015-03-01", "text": "Eczema."}))
     assert clone(pk.AtopicClassifier(recipe)).recipe.time is False
+
+
+def test_a_supplied_prior_and_weights_may_be_polars_frames(tmp_path):
+    prior = pk.PheNorm(PHENOTYPE).fit(COUNTS).predict_proba(COUNTS).rename_axis("patient_id")
+    weights = pd.DataFrame({"Y27": np.arange(COUNTS.shape[1])}, pd.Index(COUNTS.columns, name="feature"))
+    expected = pk.SureLDA(PHENOTYPE, prior=prior, weights=weights).fit(COUNTS).predict_proba(COUNTS)
+    prior, weights = (pl.from_pandas(table.reset_index()).reverse() for table in (prior, weights))
+    pk.SureLDA(PHENOTYPE, prior=prior, weights=weights).fit(COUNTS).save(tmp_path / "model")
+    pd.testing.assert_frame_equal(pk.load_model(tmp_path / "model").predict_proba(COUNTS, prior=prior), expected)

@@ -42,8 +42,16 @@ def test_a_saved_model_predicts_what_it_did_and_again_after_saving_anew(folder, 
     assert_close(results(pk.load_model(tmp_path / "model"), folder), read(folder / "expected.csv"))
 
 
+def test_a_saved_atopic_classifier_makes_the_features_that_it_did():
+    # How mentions and codes become features is code, not saved state. To change it, give Recipe a setting, and a
+    # migration that keeps the old way for old files.
+    folder, model = FIXTURES / "atopic_features_v1", pk.load_model(FIXTURES / "atopic_v1")
+    tables = {kind: pd.read_parquet(folder / f"{kind}.parquet") for kind in ("mentions", "codes", "patients")}
+    found = model.recipe_.features(**tables).join(model.predict_proba(**tables))
+    assert_close(found, read(folder / "expected.csv").T.astype(float), check_names=False)
+
+
 def test_every_registered_model_has_a_fixture():
-    # test_stored_formats.py checks the predictions of atopic_v1, which come from raw tables.
     covered = {pk.load_model(folder).format.id for folder in [*FOLDERS, FIXTURES / "atopic_v1"]}
     assert covered == {entry.format_id for entry in registry.MODELS}
 

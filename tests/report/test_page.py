@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import phenokit as pk
+from phenokit.features.table import FeatureTable
 from phenokit.report import plots, write_report
 
 
@@ -106,3 +107,9 @@ def test_the_methods_count_only_labels_that_were_used_and_state_the_threshold(tm
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "on 3 labels of 3 patients" in page
     assert "probability reached 0.8125." in page
+
+
+def test_the_methods_name_the_release_that_made_the_features(tmp_path):
+    features = FeatureTable([[1]], ["a"], ["HU"], provenance={"versions": {"phenokit": "0.0.9"}})
+    write_report(tmp_path / "report.html", pd.DataFrame({"asthma": [0.5]}, ["a"]), features=features)
+    assert "patients with phenokit 0.0.9" in (tmp_path / "report.html").read_text(encoding="utf-8")
