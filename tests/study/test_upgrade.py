@@ -21,7 +21,7 @@ from phenokit.cli import app
 from phenokit.core import schema
 from phenokit.dictionary import files
 from phenokit.io import Part
-from phenokit.study.file import Model, StudyFile
+from phenokit.study.file import ModelEntry, StudyFile
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "run_v1"
 pytestmark = pytest.mark.filterwarnings("error::phenokit.PhenokitWarning")
@@ -49,7 +49,7 @@ def upgrade(tmp_path, monkeypatch):
     """Change the bundled rules and dictionaries, the defaults, the readers' fingerprints and the mentions' columns."""
 
     class LaterStudyFile(StudyFile):
-        models: StudyFile.model_fields["models"].rebuild_annotation() = Field([Model(name="MAP")])
+        models: StudyFile.model_fields["models"].rebuild_annotation() = Field([ModelEntry(name="MAP")])
 
     def apply():
         package = tmp_path / "later"
