@@ -35,6 +35,14 @@ class LabelFreeModel(Estimator):
     A subclass declares `format` and `traits`, adds what its fit sets to `learned`, and writes `_fit` and `_predict`,
     usually as one call of `_fit_each` and of `_each`. If it has weights, it writes `top_features`.
 
+    Parameters
+    ----------
+    phenotypes : Phenotype or several
+    utilization : str or None
+        The column that measures how much care each patient had.
+    random_state : int or None
+        Seeds whatever the fit draws at random.
+
     Attributes
     ----------
     status_ : Series

@@ -180,8 +180,8 @@ def test_an_edited_copy_beside_the_study_comes_before_the_bundled_dictionary(stu
 
 def test_mentions_of_a_run_that_failed_are_not_shown_with_older_results(study):
     assert study(ASTHMA).run().mentions.is_dir()
-    with pytest.raises(pk.InputError, match="random_state"):
-        study(f'dictionaries = ["asthma", "copd"]\n{INPUTS}[[models]]\nrandom_state = -1').run()
+    with pytest.raises(pk.InputError, match="utilization column"):
+        study(f'dictionaries = ["asthma", "copd"]\n{INPUTS}[[models]]\nutilization = "visits"').run()
     with pytest.raises(pk.InputError, match="no longer holds"):
         _ = study(ASTHMA).mentions
 
