@@ -75,6 +75,7 @@ def export_note_nlp(
     Examples
     --------
     >>> import pathlib, tempfile
+    >>> import pandas as pd
     >>> path = pathlib.Path(tempfile.mkdtemp()) / "note_nlp.csv"
     >>> mention = {"note_id": "7", "start": 3, "end": 9, "text": "asthma", "concept": "C0004096"}
     >>> export_note_nlp(pd.DataFrame([mention | dict.fromkeys(FLAGS, False) | {"negated": True}]), path)
