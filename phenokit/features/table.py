@@ -79,7 +79,7 @@ class FeatureTable:
         self.patients = _axis(patients, "patient_id")
         self.features = _axis(features, "feature")
         if "kind" not in self.features:
-            self.features["kind"] = [_kind(name) for name in self.features.index]
+            self.features["kind"] = [column_kind(name) for name in self.features.index]
         if "label" not in self.features:
             self.features["label"] = self.features.index
         self.accounting = dict(accounting or {})
@@ -229,7 +229,8 @@ def _axis(labels: Frame | Iterable[str], name: str) -> pd.DataFrame:
     return table.set_axis(index)
 
 
-def _kind(name: str) -> str:
+def column_kind(name: str) -> str:
+    """Return the kind of feature that a column of this name holds, such as ``"code"`` or ``"concept"``."""
     prefix, colon, _ = name.partition(":")
     if name == UTILIZATION:
         return "utilization"

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from phenokit.core.errors import InputError, listing
 from phenokit.dictionary import Phenotype, match_columns, warn_unmatched
-from phenokit.features.table import FeatureTable
+from phenokit.features.table import FeatureTable, column_kind
 from phenokit.io import Frame, as_pandas, is_frame
 
 CountTable: TypeAlias = FeatureTable | Frame
@@ -90,10 +90,10 @@ def _check_sources(table: FeatureTable, phenotypes: Sequence[Phenotype], fitted:
     if not sources:
         return
     surrogates = fitted[match_columns([name for p in phenotypes for name in (*p.icd, *p.nlp)], fitted)]
-    lacking = surrogates[table.features.index.get_indexer(surrogates) < 0]
+    lacking = [name for name in surrogates.tolist() if name not in table.features.index]
     # A column's kind tells its source, whichever surrogate names it: `nlp` may hold drug codes.
-    kinds = FeatureTable(sparse.csr_array((0, len(lacking))), [], lacking).features["kind"]
-    used = {source for kind in set(kinds) for source in _SOURCES_OF_KIND.get(kind, ("mentions",))}
+    kinds = {column_kind(name) for name in lacking}
+    used = {source for kind in kinds for source in _SOURCES_OF_KIND.get(kind, ("mentions",))}
     if absent := sorted(used - set(sources)):
         raise InputError(
             f"The model was fitted with {absent[0]}, and this feature table was made without them, which would lower "
