@@ -16,7 +16,7 @@ from phenokit.atopic_dermatitis.support import Support, criteria_support
 from phenokit.core.errors import InputError
 from phenokit.core.formats import Format
 from phenokit.dictionary import Dictionary
-from phenokit.io import RecordsLike
+from phenokit.io import RecordsLike, TableLike
 from phenokit.io.mentions import MentionsLike
 from phenokit.jobs import annotate
 from phenokit.models.store import Stored
@@ -60,7 +60,7 @@ class Recipe(Stored):
 
     format = Format("phenokit.atopic_recipe")
 
-    dictionary: Any = PHENOTYPE
+    dictionary: Dictionary | TableLike | Sequence[TableLike] | dict[str, pd.DataFrame] = PHENOTYPE
     entry: Sequence[str] = ()
     note_types: Sequence[str] = ()
     left_out_note_types: Sequence[str] = LEFT_OUT

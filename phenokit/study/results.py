@@ -24,6 +24,7 @@ from phenokit.evaluation.probabilities import phenotypes_in
 from phenokit.features.table import FeatureTable
 from phenokit.io.mention_folder import read_manifest
 from phenokit.io.tables.writing import write_table
+from phenokit.models.protocol import Model
 from phenokit.models.store import load_model
 from phenokit.study import run_v1
 
@@ -82,7 +83,7 @@ class FinishedRun:
         folder: Path,
         manifest: Mapping[str, Any],
         features: FeatureTable,
-        models: Mapping[str, Any],
+        models: Mapping[str, Model],
         probabilities: Mapping[str, pd.DataFrame],
     ) -> "FinishedRun":
         """Write a run's tables and models over any earlier one's. It counts as finished after `finish`."""
@@ -144,7 +145,7 @@ class FinishedRun:
         return FeatureTable.load(self.folder / "features.parquet")
 
     @cached_property
-    def model(self) -> Any:
+    def model(self) -> Model:
         return load_model(self.folder / "model")
 
     @cached_property

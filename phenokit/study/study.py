@@ -120,7 +120,7 @@ class Study:
             "annotator": mentions and annotator_of(mentions),
             "phenotypes": [asdict(phenotype) for phenotype in main.definitions() or phenotypes],
         }
-        context = {"features": features, "model": main, "labels": labels, "settings": self.settings}
+        context: dict[str, Any] = {"features": features, "model": main, "labels": labels, "settings": self.settings}
         # The report comes first, so that a fault which it finds in the labels leaves an earlier run whole.
         with atomic_file(self.out / "report.html") as page:
             write_report(page, probabilities, title=file.title, note=file.subtitle, **context)
