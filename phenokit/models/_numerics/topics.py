@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from phenokit.core.jit import kernel
+from phenokit.core.jit import helper, kernel
 from phenokit.core.progress import progress
 from phenokit.models._numerics.simd import LANES, add, gather, last, load, multiply, running_sum, spread, store
 from phenokit.models._numerics.threads import in_threads
@@ -153,7 +153,7 @@ class _Patients:
         return sums
 
 
-@kernel(inline="always")
+@helper
 def _read_tokens(columns: Any, data: Any, used: Any, start: Any, n: Any, width: Any, picks: Any, tokens: Any) -> None:
     """Copy a patient's `n` features and whole numbers of tokens, and pad both with zeros to `width`."""
     for j in range(width):
