@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from phenokit import Annotator
 from phenokit.dictionary import Dictionary, bundled_folder, bundled_names
 from phenokit.dictionary.phenotype import match_columns
 from phenokit.io import canonical_code
@@ -106,18 +107,40 @@ def agreement(results):
     )
 
 
+def compare_mentions(names, folder):
+    """Print how many of each phenotype's mentions in the public notes change when the whole library is loaded."""
+    notes = pd.concat(read(path) for path in sorted(folder.glob("*.csv.gz")))[["patient_id", "note_id", "date", "text"]]
+    merged = Annotator(Dictionary.load(*bundled_names())).annotate(notes)
+    print(f"{'phenotype':32}mentions  lost  gained")
+    for name in names:
+        dictionary = Dictionary.load(bundled_folder() / name)
+        alone, together = (
+            set(
+                mentions.loc[mentions.concept.isin(dictionary.phenotypes[0].nlp), ["note_id", "start"]].itertuples(
+                    False
+                )
+            )
+            for mentions in (Annotator(dictionary).annotate(notes), merged)
+        )
+        print(f"{name:32}{len(alone):8}{len(alone - together):6}{len(together - alone):8}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--unexplained", action="store_true", help="list the codes that differ with no reason given")
+    parser.add_argument("--mentions", action="store_true", help="compare mentions alone and merged, and not codes")
     arguments = parser.parse_args()
+    names = arguments.names or bundled_names()
+    if arguments.mentions:
+        compare_mentions(names, arguments.data / "notes")
+        return
 
     demo = read(arguments.data / "exports/mimic_iv_demo/hosp/diagnoses_icd.csv.gz")
     diagnoses = pd.Series(column_names(demo.icd_version.map(SYSTEMS), demo.icd_code))
     lists = read_lists(arguments.data / "vocabulary")
     billable = billable_codes(lists, diagnoses)
-    names = arguments.names or bundled_names()
     compared = [name for name in names if (bundled_folder() / name / "references.csv").is_file()]
     print(f"{len(diagnoses):,} diagnosis rows. Not compared: {', '.join(sorted({*names} - {*compared})) or 'none'}.\n")
     if not compared:
