@@ -171,7 +171,8 @@ def _facts(files: Iterable[pd.DataFrame], fact: str) -> Iterator[tuple[str, Any]
             yield from (row for row in file[["phecode", fact]].drop_duplicates().to_numpy().tolist() if row[1] != "")
 
 
-def _ancestors(phecode: str) -> Iterator[str]:
+def ancestors(phecode: str) -> Iterator[str]:
+    """Yield the phecodes above one by their digits, the nearest first: 250.2 and 250 for 250.21."""
     while "." in phecode:
         phecode = phecode[:-1].rstrip(".")
         yield phecode
@@ -206,7 +207,7 @@ def _parents_by_digits(phecodes: set[str], rolls_up: Mapping[str, bool]) -> dict
     parents: dict[str, set[str]] = defaultdict(set)
     for phecode in phecodes:
         child = phecode
-        for parent in _ancestors(phecode):
+        for parent in ancestors(phecode):
             if not rolls_up.get(child, True):
                 break
             parents[phecode].add(child := parent)

@@ -16,7 +16,7 @@ from phenokit.models._numerics.threads import in_threads, serial_blas
 from phenokit.models.counts import Counts, FittedColumns, build_counts
 from phenokit.models.estimator import Estimator, check_number
 from phenokit.models.inputs import CountTable, KnownValues, Source, by_patient, check_phenotypes, read_source
-from phenokit.models.protocol import OK, StudyData
+from phenokit.models.protocol import OK, StudyData, has_probabilities
 
 Result = TypeVar("Result")
 # One phenotype's result: its number, the rows that it gives a value, and the values. All other rows get 0.
@@ -136,7 +136,7 @@ class LabelFreeModel(Estimator):
 
     def feature_weights(self, phenotype: str, n: int, features: FeatureTable | None = None) -> pd.Series:
         """Return `top_features`, or nothing for a phenotype that the model lacks or could not fit."""
-        if self.status_of(phenotype) != OK or phenotype not in self.status_.index:
+        if not has_probabilities(self.status_of(phenotype)) or phenotype not in self.status_.index:
             return super().feature_weights(phenotype, n, features)
         return self.top_features(phenotype, n)
 
@@ -186,7 +186,7 @@ class LabelFreeModel(Estimator):
             for k, _, probabilities in (fit or self._fit)(counts):
                 prevalence[k] = probabilities.sum() / len(counts)
         self.prevalence_ = pd.Series(prevalence, index=names, name="prevalence")
-        if len(failed := self.status_[self.status_ != OK]):
+        if len(failed := self.status_[~self._has_probabilities()]):
             reasons = "; ".join(f"{name!r}: {reason}" for name, reason in failed.head(5).items())
             warnings.warn(
                 f"{type(self).__name__} could not fit {len(failed):,} of {len(names):,} phenotypes, which get missing "
@@ -220,7 +220,10 @@ class LabelFreeModel(Estimator):
         return in_threads(score, self._fitted(), counts.matrix.nnz)
 
     def _fitted(self) -> list[int]:
-        return np.flatnonzero(self.status_.to_numpy() == OK).tolist()
+        return np.flatnonzero(self._has_probabilities()).tolist()
+
+    def _has_probabilities(self) -> np.ndarray:
+        return np.array([has_probabilities(status) for status in self.status_.tolist()])
 
     def _counts(self, X: Any) -> tuple[Counts, Source]:
         """Align new patients to the fit, in their own order."""
@@ -233,7 +236,7 @@ class LabelFreeModel(Estimator):
 
     def _frame(self, counts: Counts, source: Source, score: Callable[[Counts], Iterable[Scored]]) -> pd.DataFrame:
         values = np.zeros((len(self.status_), len(counts)))
-        values[self.status_.to_numpy() != OK] = np.nan
+        values[~self._has_probabilities()] = np.nan
         with serial_blas():
             for k, rows, scores in score(counts):
                 values[k, rows] = scores
@@ -245,7 +248,7 @@ class LabelFreeModel(Estimator):
         name = phenotype.name if isinstance(phenotype, Phenotype) else str(phenotype)
         if name not in self.status_.index:
             raise InputError(f"The model has no phenotype {name!r}. Use one of {listing(self.status_.index)}.")
-        if self.status_[name] != OK:
+        if not has_probabilities(self.status_[name]):
             raise InputError(f"Phenotype {name!r} could not be fitted: {self.status_[name]}.")
         return int(self.status_.index.get_loc(name))
 

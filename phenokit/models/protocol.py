@@ -16,6 +16,13 @@ from phenokit.dictionary import Dictionary, Phenotype
 from phenokit.features.table import FeatureTable
 
 OK = "ok"
+# How a status begins when the data could not support a fit, and a simple rule gave the probabilities.
+BY_RULE = "by rule"
+
+
+def has_probabilities(status: str) -> bool:
+    """Tell whether a phenotype with this status was fitted, or given a rule."""
+    return status == OK or status.startswith(BY_RULE)
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,7 @@ class Reportable(Protocol):
         return ()
 
     def status_of(self, phenotype: str) -> str:
-        """Return ``"ok"``, or why the phenotype could not be fitted."""
+        """Return ``"ok"``, or why the phenotype could not be fitted. A rule may stand in: see `has_probabilities`."""
         return OK
 
     def feature_weights(self, phenotype: str, n: int, features: FeatureTable | None = None) -> pd.Series:
