@@ -39,7 +39,10 @@ CALLS = {
     "build_cohort": lambda frame, _: a_cohort(frame),
     "write_cohort": lambda frame, to: written(lambda path: cohort.write_cohort(frame(a_cohort(frame)), path), to),
     "export_gwas": lambda frame, to: written(
-        lambda path: cohort.export_gwas(frame(a_cohort(frame)), path, tool="saige", covariates=frame(COUNTS)), to
+        lambda path: cohort.export_gwas(
+            frame(a_cohort(frame)), path, tool="saige", covariates=frame(COUNTS), min_cases=1
+        ),
+        to,
     ),
     "write_review": lambda frame, to: written(
         lambda path: write_review(path, frame(evaluation.sample_charts(SCORES, 20))), to

@@ -47,6 +47,7 @@ def export(
     probability: Annotated[bool, typer.Option("--probability", help="Write a quantitative trait.")] = False,
     id_map: Annotated[Path | None, typer.Option(help="A table of patient_id, IID and optionally FID.")] = None,
     covariates: Annotated[Path | None, typer.Option(help="For SAIGE: patient_id and covariates.")] = None,
+    min_cases: Annotated[int, typer.Option(min=0, help="Leave out a phenotype with fewer cases.")] = 10,
     notes: Annotated[list[str] | None, typer.Option(help="For note-nlp: the notes, to fill the snippets.")] = None,
     concept_map: Annotated[Path | None, typer.Option(help="For note-nlp: concept and OMOP concept_id.")] = None,
     first_id: Annotated[int, typer.Option(help="For note-nlp: the first note_nlp_id.")] = 1,
@@ -89,7 +90,9 @@ def export(
             table = build_cohort(results.probabilities_of(study, phenotype), Evidence.of(study))
     else:
         table = _read(source, phenotype, probability)
-    done = export_gwas(table, out, tool=tool.value, probability=probability, id_map=id_map, covariates=covariates)
+    done = export_gwas(
+        table, out, tool=tool.value, probability=probability, id_map=id_map, covariates=covariates, min_cases=min_cases
+    )
     counts = done.phenotypes.reset_index()
     results.show_table([list(counts.columns), *counts.head(_MOST_SHOWN).astype(object).to_numpy().tolist()])
     if len(counts) > _MOST_SHOWN:

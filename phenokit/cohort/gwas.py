@@ -23,6 +23,8 @@ TOOLS = {
 }
 _STATUS = {"case": 1.0, "control": 0.0, "excluded": np.nan}
 _CELLS_AT_ONCE = 5_000_000
+# The default of REGENIE's --minCaseCount.
+MIN_CASES = 10
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,14 @@ class Exported:
     phenotypes : DataFrame
         By phenotype: its ``column`` in the file, and the numbers of ``cases``, ``controls`` (or, for probabilities,
         ``values``) and ``missing``.
+    left_out : dict
+        For each phenotype that is not in the file, why.
     """
 
     samples: int
     unmapped: int
     phenotypes: pd.DataFrame
+    left_out: dict[str, str]
 
 
 def export_gwas(
@@ -51,6 +56,7 @@ def export_gwas(
     probability: bool = False,
     id_map: TableLike | None = None,
     covariates: TableLike | None = None,
+    min_cases: int = MIN_CASES,
 ) -> Exported:
     """Write a tab-separated phenotype file in the coding of `tool`.
 
@@ -68,6 +74,8 @@ def export_gwas(
         ``patient_id``, ``IID`` and optionally ``FID``. Without it both ids are the patient id.
     covariates : DataFrame or path, optional
         ``patient_id`` and any other columns; for SAIGE, which reads them from the phenotype file.
+    min_cases : int
+        A phenotype with fewer cases among the samples, or with no controls, is left out and named in a warning.
 
     Returns
     -------
@@ -78,7 +86,8 @@ def export_gwas(
     --------
     >>> import pathlib, tempfile
     >>> path = pathlib.Path(tempfile.mkdtemp()) / "pheno.tsv"
-    >>> _ = export_gwas(pd.DataFrame({"asthma": [1, 0, None]}, index=["a", "b", "c"]), path, tool="plink2")
+    >>> table = pd.DataFrame({"asthma": [1, 0, None]}, index=["a", "b", "c"])
+    >>> _ = export_gwas(table, path, tool="plink2", min_cases=1)
     >>> [line.split() for line in path.read_text().splitlines()]
     [['#FID', 'IID', 'asthma'], ['a', 'a', '2'], ['b', 'b', '1'], ['c', 'c', 'NA']]
     """
@@ -94,16 +103,11 @@ def export_gwas(
     extra = pd.DataFrame() if covariates is None else read_covariates(covariates, samples["patient_id"])
     values = _checked(wide, probability)
     values = values if id_map is None else values[samples.index]
-    # REGENIE stops at a column that is missing for everyone, as one is for each phenotype that could not be fitted.
-    missing = np.isnan(values).sum(axis=0)
-    if not (held := missing < len(values)).any():
-        raise InputError("Every patient is excluded or has no value, so there is nothing to export. See the reasons.")
-    if not held.all():
-        message = f"Nobody has a value for {listing(wide.columns[~held])}, which the file therefore leaves out."
-        warnings.warn(message, PhenokitWarning, stacklevel=2)
-        values, missing = values[:, held], missing[held]
-    phenotypes = wide.columns[held].rename("phenotype")
-    names = _column_names([*phenotypes, *extra.columns], tool)
+    counts = _counts(values, probability).set_axis(wide.columns.rename("phenotype"))
+    reasons = _reasons_to_leave_out(counts, min_cases)
+    held = (reasons == "").to_numpy()
+    values, counts = values if held.all() else values[:, held], counts[held]
+    names = _column_names([*counts.index, *extra.columns], tool)
 
     leading = [pa.array(samples[name.lstrip("#")], pa.string()) for name in header]
     trailing = [pa.array(column, pa.string()) for _, column in extra.items()]
@@ -126,11 +130,33 @@ def export_gwas(
             parts = [*(column[rows] for column in leading), joined, *(column[rows] for column in trailing)]
             file.write(("\n".join(pc.binary_join_element_wise(*parts, "\t").to_pylist()) + "\n").encode())
 
-    counts = {"values": len(values) - missing}
-    if not probability:
-        counts = {"cases": (values == 1).sum(axis=0), "controls": (values == 0).sum(axis=0)}
-    columns = {"column": names[: values.shape[1]], **counts, "missing": missing}
-    return Exported(len(samples), len(wide) - len(samples), pd.DataFrame(columns, phenotypes))
+    counts.insert(0, "column", names[: len(counts)])
+    return Exported(len(samples), len(wide) - len(samples), counts, reasons[~held].to_dict())
+
+
+def _counts(values: np.ndarray, probability: bool) -> pd.DataFrame:
+    missing = np.isnan(values).sum(axis=0)
+    if probability:
+        return pd.DataFrame({"values": len(values) - missing, "missing": missing})
+    return pd.DataFrame({"cases": (values == 1).sum(axis=0), "controls": (values == 0).sum(axis=0), "missing": missing})
+
+
+def _reasons_to_leave_out(counts: pd.DataFrame, min_cases: int) -> pd.Series:
+    """Return, and warn of, why a tool cannot test each phenotype: "" if it can. One such column stops REGENIE."""
+    reasons = pd.Series("", counts.index)
+    if "cases" in counts:
+        reasons[counts["controls"] == 0] = "no controls"
+        reasons[counts["cases"] < min_cases] = f"fewer than {min_cases:,} cases"
+    reasons[empty := counts.drop(columns="missing").sum(axis=1) == 0] = "no value for anybody"
+    if empty.all():
+        raise InputError("Every patient is excluded or has no value, so there is nothing to export. See the reasons.")
+    gone = reasons[reasons != ""]
+    named = "; ".join(f"{listing(some.index, len(some))}, with {why}" for why, some in gone.groupby(gone.to_numpy()))
+    if len(gone) == len(reasons):
+        raise InputError(f"No phenotype can be tested: {named}. min_cases (--min-cases) sets the fewest cases.")
+    if named:
+        warnings.warn(f"The file leaves out {named}.", PhenokitWarning, stacklevel=3)
+    return reasons
 
 
 def _from_cohort(cohort: pd.DataFrame, probability: bool) -> pd.DataFrame:

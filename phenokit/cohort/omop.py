@@ -42,6 +42,13 @@ _NEEDED = ["note_id", "text", "concept"]
 _OFFSETS = ["start", "end"]
 _MODIFIERS = ["concept", *FLAGS, "section", "site", "course", "onset_age"]
 _SENTENCE = ["sentence_start", "sentence_end"]
+# The standard counts an uncertain finding as present, unless it is one to rule out or its certainty is very low.
+_NOT_CLAIMED = (
+    r"(?i)uncertain: [^|]*\b("
+    r"rul\w+[ -]*out|r/o(ut)?|exclud\w*|(eval\w*|assess|check|test|look\w*|investigate|work-?up) for"
+    r"|differentials?|ddx|d/dx|diff dx|possibilities|considerations|vs?|versus"
+    r"|unlikely|less likely|doubt\w*|low suspicion|convinced)\b"
+)
 _ROWS_HELD = 500_000
 _OTHER_NOTES = "These are not the notes that were annotated, or two share an id. Annotate them again."
 
@@ -88,14 +95,13 @@ def export_note_nlp(
     found = as_mentions(mentions)
     required = _NEEDED if notes is None else [*_NEEDED, *_OFFSETS]
     found.require(required)
-    batches = found.batches(required, [*_OFFSETS, *_MODIFIERS, *_SENTENCE])
+    batches = found.batches(required, [*_OFFSETS, *_MODIFIERS, *_SENTENCE, "cue"])
     when, release = _made(found)
     concepts, numbers = _read_map(concept_map)
 
     def rows() -> Iterator[pa.RecordBatch]:
         next_id = first_id
         for batch, snippets in _with_snippets(batches, notes, strict):
-            exists = pc.invert(reduce(pc.or_, (batch[flag] for flag in ("negated", "family", "hypothetical"))))
             values = {
                 "note_nlp_id": np.arange(next_id, next_id := next_id + len(batch)),
                 "note_id": _note_ids(batch),
@@ -108,7 +114,7 @@ def export_note_nlp(
                 "nlp_system": f"phenokit {release}",
                 "nlp_date": when.date(),
                 "nlp_datetime": when,
-                "term_exists": pc.if_else(exists, "Y", "N"),
+                "term_exists": pc.if_else(_is_absent(batch), "N", "Y"),
                 "term_temporal": pc.if_else(batch["historical"], "past", "present"),
                 "term_modifiers": _modifiers(batch),
             }
@@ -120,6 +126,11 @@ def export_note_nlp(
         reasons = ", ".join(f"{count:,} with {reason}" for reason, count in dropped.items())
         warnings.warn(f"Some mentions were left out: {reasons}.", PhenokitWarning, stacklevel=2)
     return written
+
+
+def _is_absent(batch: pa.RecordBatch) -> pa.Array:
+    not_claimed = pc.match_substring_regex(batch["cue"].cast(pa.string()), _NOT_CLAIMED).fill_null(False)
+    return reduce(pc.or_, (batch[flag] for flag in ("negated", "family", "hypothetical")), not_claimed)
 
 
 def _made(mentions: Mentions) -> tuple[datetime, str]:

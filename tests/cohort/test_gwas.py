@@ -2,6 +2,7 @@ import gzip
 import re
 import shutil
 import subprocess
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phenokit import InputError, PhenokitWarning
-from phenokit.cohort import export_gwas, read_cohort, write_cohort
+from phenokit import cohort as cohorts
+from phenokit.cohort import read_cohort, write_cohort
 from phenokit.io.tables.writing import guarded, unguarded
 
+export_gwas = partial(cohorts.export_gwas, min_cases=1)
 COHORT = pd.DataFrame(
     {
         "patient_id": ["007", "-9223372036854775807", "c", "d"],
@@ -60,7 +63,7 @@ def test_probabilities_an_id_map_and_covariates(tmp_path):
     [
         (pd.DataFrame({"x": [0.3]}), None, "holds probabilities"),
         (pd.DataFrame({"x": [1, 2]}), None, "outside 0 to 1"),
-        (pd.DataFrame({"a b": [1], "a-b": [1]}), None, "share the name"),
+        (pd.DataFrame({"a b": [1, 0], "a-b": [1, 0]}), None, "share the name"),
         (pd.DataFrame({"x": [1]}, ["a b"]), None, "hold a space"),
         (pd.concat([COHORT, COHORT]), None, "twice"),
         (COHORT, {"patient_id": ["7", "c"], "IID": ["a", "b"]}, "leading zeros"),
@@ -141,3 +144,15 @@ def test_one_phenotype_of_a_cohort_file(tmp_path, name, monkeypatch):
     assert lines(tmp_path / "p.tsv")[1:] == [["007", "1"], ["-9223372036854775807", "0"], ["c", "NA"], ["d", "NA"]]
     with pytest.raises(InputError, match="no phenotype 'b'"):
         read_cohort(tmp_path / name, ["b"])
+
+
+def test_small_traits_are_left_out_and_named(tmp_path):
+    cases = {"gout": 10, "lupus": 9, "rabies": 0, "born": 30}
+    table = pd.DataFrame({name: [1] * count + [0] * (30 - count) for name, count in cases.items()})
+    table.index = [f"p{number}" for number in range(30)]
+    with pytest.warns(UserWarning, match="'lupus', 'rabies', with fewer than 10 cases; 'born', with no controls"):
+        done = cohorts.export_gwas(table, tmp_path / "p.tsv", tool="regenie")
+    assert (lines(tmp_path / "p.tsv")[0], list(done.left_out)) == (["FID", "IID", "gout"], ["lupus", "rabies", "born"])
+    genotyped = pd.DataFrame({"patient_id": table.index[1:], "IID": table.index[1:]})
+    with pytest.raises(InputError, match=r"'gout'.*--min-cases"):
+        cohorts.export_gwas(table, tmp_path / "p.tsv", tool="saige", id_map=genotyped)

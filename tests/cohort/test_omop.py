@@ -79,3 +79,21 @@ def test_snippets_need_only_some_mentions_in_memory(tmp_path, monkeypatch, step)
     assert pd.read_csv(tmp_path / "out.csv").sort_values("note_id")["snippet"].tolist() == texts
     with pytest.raises(pk.InputError, match="not the notes"):
         pk.export_note_nlp(tmp_path / "mentions", tmp_path / "out.csv", notes=notes[:-1][::step])
+
+
+def test_what_is_only_to_be_ruled_out_does_not_exist(tmp_path):
+    exists = {
+        "CT to exclude asthma.": "N",
+        "R/O asthma": "N",
+        "Differential diagnosis:\n- asthma\n- reflux": "N",
+        "Asthma vs. reflux.": "N",
+        "I doubt asthma.": "N",
+        "Asthma seems unlikely.": "N",
+        "Probable asthma.": "Y",
+        "Possible asthma.": "Y",
+        "Asthma; rule out pneumonia.": "Y",
+    }
+    notes = pd.DataFrame({"patient_id": 1, "note_id": range(len(exists)), "date": "2020-01-01", "text": list(exists)})
+    mentions = pk.Annotator(pk.Dictionary.load("asthma")).annotate(notes)
+    export_note_nlp(mentions[mentions["text"].str.lower() == "asthma"], tmp_path / "n.csv")
+    assert pd.read_csv(tmp_path / "n.csv")["term_exists"].tolist() == list(exists.values())
