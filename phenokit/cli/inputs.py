@@ -35,15 +35,21 @@ class Inputs:
     ] = None
     encoding: Annotated[str | None, Option(help="Encoding of text files, if not UTF-8, such as cp1252.")] = None
     date_format: Annotated[
-        str | None, Option(help="day-first or month-first; excel, sas, unix or unix-ms for dates written as numbers.")
+        str | None, Option(help="day-first, month-first or year-first; excel, sas, unix or unix-ms for numbers.")
     ] = None
     system: Annotated[str | None, Option(help="System of codes that come without one, such as LOINC.")] = None
+    system_name: Annotated[
+        list[str] | None,
+        Option(metavar="YOURS=SYSTEM", help="Say what a system stands for, as in billing=ICD10CM. Repeat as needed."),
+    ] = None
     icd_version: Annotated[
         str | None, Option(help="9, 10, or the day of the change to ICD-10, for codes that come without a version.")
     ] = None
-    restore_zeros: Annotated[
-        bool, Option("--restore-zeros", help="Put back leading zeros that ICD-9 codes have lost.")
-    ] = False
+    restore_zeros: Annotated[bool, Option("--restore-zeros", help="Put back zeros that ICD-9 codes have lost.")] = False
+    decimal_mark: Annotated[str | None, Option(help="'.' or ',', where 1,020 could be read either way.")] = None
+    latest_birth_year: Annotated[
+        int | None, Option(metavar="YEAR", help="The latest year that a two-digit year of birth can stand for.")
+    ] = None
     line_joiner: Annotated[str | None, Option(help=r"What joins the lines of an Epic note: '', ' ' or '\n'.")] = None
     file_names: Annotated[
         str | None, Option(help="What the paths of text files say, such as '{patient_id}/{date}_*.txt'.")
@@ -62,8 +68,15 @@ class Inputs:
         options = asdict(self)
         options["columns"] = self._columns(options.pop("column") or [], kind)
         options["note_types"] = options.pop("note_type") or None
+        options["system_names"] = self._system_names(options.pop("system_name") or [])
         options["line_joiner"] = self.line_joiner and self.line_joiner.replace(r"\n", "\n")
         return options
+
+    @staticmethod
+    def _system_names(pairs: list[str]) -> dict[str, str]:
+        if wrong := [pair for pair in pairs if "=" not in pair]:
+            raise InputError(f"--system-name is {wrong[0]!r}. Write it like billing=ICD10CM.")
+        return dict(pair.rsplit("=", 1) for pair in pairs)
 
     @staticmethod
     def _columns(pairs: list[str], kind: str | None) -> dict[str, str]:

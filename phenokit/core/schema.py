@@ -20,6 +20,9 @@ CODES = pa.schema(
         ("system", pa.string()),
         ("code", pa.string()),
         ("value", pa.float64()),
+        ("unit", pa.string()),  # as written
+        ("comparator", pa.string()),  # "<", "<=", ">" or ">=" where the value is only a bound
+        ("diastolic", pa.float64()),  # of a blood pressure written as 120/80, whose value is the systolic
     ]
 )
 
@@ -29,6 +32,9 @@ PATIENTS = pa.schema(
         ("birth_date", pa.date32()),
         ("sex", pa.string()),  # "female", "male", or null for unknown
         ("race", pa.string()),
+        ("death_date", pa.date32()),
+        ("record_start", pa.date32()),  # the time in which the source says that it observed the patient
+        ("record_end", pa.date32()),
     ]
 )
 

@@ -60,13 +60,20 @@ MISSING = MissingWords(_WORDS)
 MISSING_TEXT = MissingWords(_DATABASES, any_case=False)
 #: Codes outside ICD, where NA is sodium.
 MISSING_CODE = MissingWords(_DATABASES)
-#: Ids, which may be initials or names such as NA and Nan. Only what a program writes, in its spelling, is no id.
-MISSING_ID = MissingWords(_WORDS - {"NA", "N/A", "-", "NaT"}, any_case=False)
+#: Ids, for which warehouses write -1 or "unknown". A word that may be a name, as Nan or Na, is an id when spelled so.
+_NO_ID = _WORDS | {"-1", "-1.0", "--", "?", "Null", "Unknown", "Missing", "UNK", "undefined", "(null)", "(blank)"}
+MISSING_ID = MissingWords({spell(word) for word in _NO_ID for spell in (str, str.upper, str.lower)}, any_case=False)
+#: Code systems, with HL7's and PCORnet's abbreviations of unknown.
+MISSING_SYSTEM = MissingWords(_WORDS | {"unknown", "UNK", "UN", "NI"})
+#: Units, with OMOP's 0 and its name.
+MISSING_UNIT = MissingWords(_WORDS | {"unknown", "0", "No matching concept"})
 #: Dates, for which forms offer "unknown".
 MISSING_DATE = MissingWords(_WORDS | {"unknown"})
 #: Categories such as covariates, where "none" (smoking) and "-" (a negative test) are findings.
 MISSING_CATEGORY = MissingWords(_WORDS - {"None", "-"})
 #: A reviewer's answers. "none" and "-" may mean no, so they are refused instead of being taken for unknown.
 MISSING_ANSWER = MissingWords({*MISSING_CATEGORY, "?", "unknown", "unsure", "uncertain"})
-#: Sex and race, with HL7's abbreviations of unknown and OMOP's 0 for "no matching concept".
-MISSING_DEMOGRAPHIC = MissingWords(_WORDS | {"U", "UNK", "unknown", "0"})
+#: Sex and race, with HL7's and PCORnet's abbreviations of unknown, OMOP's 0 and its name, and All of Us's skip.
+MISSING_DEMOGRAPHIC = MissingWords(
+    _WORDS | {"U", "UN", "UNK", "NI", "unknown", "not recorded", "0", "No matching concept", "PMI: Skip"}
+)

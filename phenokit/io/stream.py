@@ -79,7 +79,8 @@ class Part:
     def batches(self, seen: Seen | None = None) -> Iterator[pa.RecordBatch]:
         """Yield the same batches on every pass. Notes in `seen`, or earlier in the file, are left out."""
         account = self.accounting = Accounting()
-        for batch in Cleaner(self.kind, self.name, self._rows, self.options, account):
+        separator = getattr(self._origins[0], "separator", None)
+        for batch in Cleaner(self.kind, self.name, self._rows, self.options, account, separator):
             if self.kind == "notes":
                 seen = seen or Seen()
                 new = seen.add(row_keys(batch, ids := id_keys(batch)))

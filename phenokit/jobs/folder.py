@@ -26,6 +26,7 @@ from phenokit.core.output import StrPath, atomic_file, private_folder
 from phenokit.core.provenance import provenance
 from phenokit.core.schema import MENTIONS
 from phenokit.io import Accounting, Part, Records
+from phenokit.io.clean.cleaning import RULES_VERSION
 from phenokit.io.mention_folder import LEDGER, MANIFEST, MENTION_FOLDER, has_part, read_manifest
 from phenokit.jobs.chunks import Chunk, Failures, parquet_bytes
 
@@ -72,19 +73,21 @@ class Run:
 
     def __init__(self, folder: Path, annotator: str, notes: Records, overwrite: bool) -> None:
         self.folder, self._notes, self._saved = folder, notes, 0.0
-        old = read_manifest(folder) or {"annotator": annotator, "inputs": []}
-        if old["annotator"] != annotator and not overwrite:
+        makers = {"annotator": annotator, "cleaning": RULES_VERSION}
+        old = read_manifest(folder) or makers | {"inputs": []}
+        is_made_alike = makers.items() <= old.items()
+        if not is_made_alike and not overwrite:
             raise InputError(
                 f"{folder} holds mentions made with another dictionary, rule set, setting or version of phenokit. "
                 "Give a new folder, or replace them with overwrite=True (--overwrite)."
             )
-        earlier = old["inputs"] if old["annotator"] == annotator else []
+        earlier = old["inputs"] if is_made_alike else []
         self.inputs = self._match(earlier, overwrite)
         fingerprints = {part.name: part.fingerprint for part in notes.parts}
         self._manifest = {
             "format": MENTION_FOLDER.id,
             "version": MENTION_FOLDER.version,
-            "annotator": annotator,
+            **makers,
             "notes": notes.fingerprint,
             "provenance": provenance({"annotator": annotator}, fingerprints),
             "inputs": [entry for entry, _ in self.inputs],

@@ -16,6 +16,8 @@ from phenokit.io.tables.arrays import NO_TEXT, each_distinct, holds_any, texts
 _FORMATTED = re.compile(
     r'="(?P<text>.+)"|(?P<whole>[1-9]\d{0,2}(,\d{3})+)(\.0+)?|(?P<round>\d(\.\d)?e\+(0[5-9]|1[0-4]))'
 )
+_POINT = re.compile(r"[+-]?([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d*)?([eE][+-]?\d+)?")
+_COMMA = re.compile(r"[+-]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?")
 
 
 def labels(column: pa.Array) -> pa.Array:
@@ -45,6 +47,11 @@ def ids(column: pa.Array, place: str) -> pa.Array:
     return pc.replace_substring_regex(column, r"^(-?\d+)\.0+$", r"\1")
 
 
+def loose_ids(column: pa.Array) -> pa.Array:
+    """Return ids without what tools change in them by mistake: leading zeros and case."""
+    return pc.utf8_upper(pc.utf8_ltrim(column, "0"))
+
+
 def _as_typed(cell: str) -> str:
     """Undo what a number format has done to an id, where that loses nothing."""
     if not (found := _FORMATTED.fullmatch(cell)):
@@ -52,41 +59,53 @@ def _as_typed(cell: str) -> str:
     return found["text"] or (found["whole"] or f"{Decimal(found['round']):f}").replace(",", "")
 
 
-class Numbers:
-    """Reads the measured values of one file. What is not a number, such as ``<5`` or ``positive``, becomes null."""
+def number_readings(text: str) -> dict[str, float]:
+    """Return the number that `text` is under each decimal mark.
 
-    _POINT = re.compile(r"[+-]?(\d{1,3}(,\d{3})+|\d*)(\.\d*)?([eE][+-]?\d+)?")
-    _COMMA = re.compile(r"[+-]?(\d{1,3}(\.\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?")
+    Examples
+    --------
+    >>> number_readings("1,020"), number_readings("7,2")
+    ({'.': 1020.0, ',': 1.02}, {',': 7.2})
+    """
+    text = re.sub(r"(?<=\d) (?=\d{3})", "", unicodedata.normalize("NFKC", text).strip()).replace("−", "-")
+    readings = {}
+    with suppress(ValueError):
+        if _POINT.fullmatch(text):
+            readings["."] = float(text.replace(",", ""))
+        if _COMMA.fullmatch(text):
+            readings[","] = float(text.replace(".", "").replace(",", "."))
+    return readings
+
+
+def as_floats(column: pa.Array, *, text_too: bool) -> pa.Array | None:
+    """Return a column of numbers, or with `text_too` one of numbers as programs write them; None for any other."""
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return column.cast(pa.float64(), safe=False)
+    if text_too:
+        column = texts(column)
+        column = pc.if_else(pc.equal(column, ""), NO_TEXT, column)
+        with suppress(pa.ArrowInvalid):
+            column[:200].cast(pa.float64())  # a cast that fails is slow, so try a few values first
+            return column.cast(pa.float64())
+    return None
+
+
+class Numbers:
+    """Reads one file's plain numbers, such as ages or probabilities. Anything else becomes null."""
 
     def __init__(self) -> None:
         self._marks: set[str] = set()
 
     def __call__(self, column: pa.Array) -> pa.Array:
-        if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
-            column = self._parse(texts(column))
-        column = column.cast(pa.float64(), safe=False)
-        return pc.if_else(pc.is_finite(column), column, None)
+        numbers = as_floats(column, text_too="," not in self._marks)
+        numbers = self._parse(texts(column)) if numbers is None else numbers
+        return pc.if_else(pc.is_finite(numbers), numbers, None)
 
     def _parse(self, column: pa.Array) -> pa.Array:
-        if not self._marks & {","}:
-            with suppress(pa.ArrowInvalid):
-                column[:200].cast(pa.float64())  # a cast that fails is slow, so try a few values first
-                return column.cast(pa.float64())
         encoded = pc.dictionary_encode(column)
-        readings = [self._readings(text) for text in encoded.dictionary.to_pylist()]
+        readings = [number_readings(text) for text in encoded.dictionary.to_pylist()]
         self._marks.update(*(reading for reading in readings if len(reading) == 1))
         return pa.array([self._choose(reading) for reading in readings], pa.float64()).take(encoded.indices)
-
-    def _readings(self, text: str) -> dict[str, float]:
-        """Return the number that `text` is under each decimal mark."""
-        text = re.sub(r"(?<=\d) (?=\d{3})", "", unicodedata.normalize("NFKC", text).strip()).replace("−", "-")
-        readings = {}
-        with suppress(ValueError):
-            if self._POINT.fullmatch(text):
-                readings["."] = float(text.replace(",", ""))
-            if self._COMMA.fullmatch(text):
-                readings[","] = float(text.replace(".", "").replace(",", "."))
-        return readings
 
     def _choose(self, readings: dict[str, float]) -> float | None:
         # 1,234 is read with the decimal mark that the file's other values show.

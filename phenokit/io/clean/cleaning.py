@@ -1,32 +1,36 @@
 """From columns under phenokit's names to the clean tables of `phenokit.core.schema`."""
 
 import re
-import warnings
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
-from functools import reduce
+from functools import partial, reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from phenokit.core import schema
-from phenokit.core.errors import InputError, PhenokitWarning
+from phenokit.core.errors import InputError
 from phenokit.io.accounting import MALFORMED, UNDECODABLE, UNFITTING_NAME, Accounting, place_name
-from phenokit.io.clean.cells import Numbers, ids, labels
+from phenokit.io.clean.cells import ids, labels
 from phenokit.io.clean.coding import NO_CODE, NOT_ICD, Coder
 from phenokit.io.clean.dates import Dates
 from phenokit.io.clean.duplicates import hash_rows
+from phenokit.io.clean.filters import Filters
 from phenokit.io.clean.markup import plain_texts
 from phenokit.io.clean.options import Options
-from phenokit.io.missing import MISSING_DEMOGRAPHIC, MISSING_TEXT
-from phenokit.io.tables.arrays import each_distinct, texts
+from phenokit.io.clean.people import read_sexes
+from phenokit.io.clean.values import Values
+from phenokit.io.missing import MISSING_TEXT
+from phenokit.io.tables.arrays import texts
 from phenokit.io.tables.raw import ROW
 
+#: Goes up whenever the same file and settings give other clean rows, so that stored work on the old ones is redone.
+RULES_VERSION = 2
 SCHEMAS: dict[str, pa.Schema] = {"notes": schema.NOTES, "codes": schema.CODES, "patients": schema.PATIENTS}
 # Batches with some of a schema's columns, of any type, and ROW.
 Rows = Callable[[Accounting], Iterator[pa.RecordBatch]]
 
 _NO_PATIENT, _NO_DATE, _BAD_DATE, _NO_TEXT = "no patient id", "no date", "unreadable date", "no text"
+_PLACEHOLDER_DATE = "placeholder date"
 # When most rows have one of these faults, it is the file or a setting that is wrong.
 _REMEDIES = {
     MALFORMED: "Put quotes around text that holds the separator or a line break, and double any quote inside it.",
@@ -37,39 +41,38 @@ _REMEDIES = {
 }
 _BLANK_TEXT = rf"^[\s\x00]*{MISSING_TEXT.pattern}[\s\x00]*$"
 _EMPTY_COLUMNS = {_NO_PATIENT: "patient_id", _NO_DATE: "date", NO_CODE: "code"}
-_SEXES = {
-    **dict.fromkeys(["f", "female", "woman", "w", "8532"], "female"),
-    **dict.fromkeys(["m", "male", "man", "8507"], "male"),
-}
-_OTHER_SEXES = {"o", "other", "x", "8551", "8521", "8570"}  # the numbers are OMOP's unknown, other and ambiguous
-
-
-def _sex_word(cell: str) -> str:
-    """Return the word in the likes of "F.", "1 - Female", "Female [1]" and i2b2's "DEM|SEX:f"."""
-    cell = cell.lower().rpartition("sex:")[2].rstrip(".")
-    word = re.fullmatch(r"[\W\d]*([a-z]+)[\W\d]*", cell)
-    return word[1] if word else cell
-
-
-def _is_strange_sex(word: str) -> bool:
-    return not (word in _SEXES or word in _OTHER_SEXES or word in MISSING_DEMOGRAPHIC)
+# Ids have digits and no spaces, in most files. Words of a note, which a broken row puts in their place, seldom do.
+_WORDS = r"^\D*$|\s"
 
 
 class Cleaner:
-    """One pass over the rows of one file."""
+    """One pass over the rows of one file. `separator` is that of a text table."""
 
-    def __init__(self, kind: str, name: str, rows: Rows, options: Options, account: Accounting) -> None:
+    def __init__(
+        self, kind: str, name: str, rows: Rows, options: Options, account: Accounting, separator: str | None = None
+    ) -> None:
         self._kind, self._name, self._rows, self._options, self._account = kind, name, rows, options, account
         self._date = "birth_date" if kind == "patients" else "date"
-        self._dates = Dates(self._place(self._date), options.date_format, self._date_column)
-        self._coder, self._numbers = Coder(name, options, account), Numbers()
-        self._patients = None if options.patient_ids is None else pa.array(options.patient_ids, pa.string())
+        self._dates = {
+            field.name: self._date_reader(field.name) for field in SCHEMAS[kind] if field.type == pa.date32()
+        }
+        # Spreadsheets separate cells with semicolons where the comma is taken for decimals.
+        likely_mark = "," if separator == ";" else None
+        self._values = Values(self._place("value"), options.decimal_mark, likely_mark, partial(self._column, "value"))
+        self._coder, self._filters = Coder(name, options, account), Filters(kind, name, options, account)
+        self._unreadable_dates = 0
+
+    def _date_reader(self, column: str) -> Dates:
+        place, written, rows = self._place(column), self._options.date_format, partial(self._column, column)
+        if column == "birth_date":
+            return Dates(place, written, rows, of_births=True, latest_year=self._options.latest_birth_year)
+        return Dates(place, written, rows)
 
     def _place(self, column: str) -> str:
         return f"{self._name}, column {self._options.columns.get(column, column)!r},"
 
-    def _date_column(self) -> Iterator[pa.Array]:
-        return (batch[self._date] for batch in self._rows(Accounting()) if len(batch))
+    def _column(self, name: str) -> Iterator[pa.Array]:
+        return (batch[name] for batch in self._rows(Accounting()) if len(batch) and name in batch.schema.names)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         for batch in filter(len, self._rows(self._account)):
@@ -80,26 +83,30 @@ class Cleaner:
                 yield clean
         self._refuse_if_mostly_faulty()
         self._refuse_if_column_is_empty()
-        if sign := self._coder.sign_of_lost_zeros():
-            message = f"{self._name} may have lost zeros, as when 250.00 becomes 250: {sign}. Read codes as text."
-            warnings.warn(message, PhenokitWarning, stacklevel=2)
+        self._coder.finish()
+        self._filters.finish()
 
     def _clean(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         given = dict(zip(batch.schema.names, batch.columns, strict=True))
         clean = {"patient_id": ids(given["patient_id"], self._place("patient_id"))}
         faults = {_NO_PATIENT: clean["patient_id"].is_null()}
         if self._date in given:
-            clean[self._date], faults[_BAD_DATE] = self._dates(given[self._date])
+            clean[self._date], faults[_BAD_DATE], faults[_PLACEHOLDER_DATE] = self._dates[self._date](given[self._date])
         getattr(self, f"_{self._kind}_columns")(given, clean, faults)
         target = SCHEMAS[self._kind]
         columns = [clean[f.name] if f.name in clean else pa.nulls(len(batch), f.type) for f in target]
         result = pa.RecordBatch.from_arrays(columns, schema=target)
-        result = self._filter(self._without_faults(result, batch, faults))
+        result = self._filters(self._without_faults(result, batch, faults))
         if self._kind == "notes" and "date" in given:
             self._account.notice("notes without a date", result["date"].null_count)
         return result
 
     def _notes_columns(self, given: dict, clean: dict, faults: dict) -> None:
+        if _BAD_DATE in faults:  # what the note says holds all the same
+            self._refuse_pieces_of_notes(given[ROW], clean, faults[_BAD_DATE])
+            self._unreadable_dates += faults[_BAD_DATE].true_count
+            self._account.notice("unreadable dates, taken as unknown", faults.pop(_BAD_DATE).true_count)
+            self._account.notice("placeholder dates, taken as unknown", faults.pop(_PLACEHOLDER_DATE).true_count)
         clean["text"], faults["unreadable RTF or HTML"] = plain_texts(texts(given["text"], pa.large_string()))
         faults[_NO_TEXT] = pc.match_substring_regex(clean["text"], _BLANK_TEXT).fill_null(True)
         clean |= {name: labels(given[name]) for name in ("note_type", "specialty") if name in given}
@@ -111,21 +118,37 @@ class Cleaner:
             named = made if named is None else pc.coalesce(named, made)
         clean["note_id"] = named
 
+    def _refuse_pieces_of_notes(self, rows: pa.Array, clean: dict, unreadable: pa.Array) -> None:
+        """Refuse a row with words where the others have an id and a date: it is a line of the note before it."""
+        if not unreadable.true_count:
+            return
+        worded = pc.match_substring_regex(clean["patient_id"], _WORDS)
+        dated = worded.filter(clean["date"].is_valid())
+        if dated.false_count and not dated.true_count and len(pieces := rows.filter(pc.and_(worded, unreadable))):
+            raise InputError(
+                f"{self._name}, row {pieces[0]}, has neither a patient id nor a date, and seems to be a line of the "
+                f"note before it. {_REMEDIES[MALFORMED]}"
+            )
+
     def _codes_columns(self, given: dict, clean: dict, faults: dict) -> None:
         clean["system"], clean["code"], found = self._coder(given.get("system"), given["code"], clean["date"])
         faults |= found | {_NO_DATE: clean["date"].is_null()}
         if "value" in given:
-            clean["value"] = self._numbers(given["value"])
+            clean |= self._values(given["value"], given.get("unit"), given.get("comparator"))
 
     def _patients_columns(self, given: dict, clean: dict, faults: dict) -> None:
         if _BAD_DATE in faults:  # the patient exists all the same
             self._account.notice("unreadable birth dates, taken as unknown", faults.pop(_BAD_DATE).true_count)
+            self._account.notice("placeholder birth dates, taken as unknown", faults.pop(_PLACEHOLDER_DATE).true_count)
+        for name in given.keys() & {"death_date", "record_start", "record_end"}:
+            clean[name], unreadable, _ = self._dates[name](
+                given[name]
+            )  # a placeholder is the usual way to say "not yet"
+            self._account.notice(f"unreadable dates in {name}, taken as unknown", unreadable.true_count)
         if "race" in given:
             clean["race"] = labels(given["race"])
         if "sex" in given:
-            words = each_distinct(labels(given["sex"]), _sex_word, pa.string())
-            clean["sex"] = each_distinct(words, _SEXES.get, pa.string())
-            strange = each_distinct(words, _is_strange_sex, pa.bool_())
+            clean["sex"], strange = read_sexes(given["sex"])
             self._account.notice("sexes other than F, M, female and male, taken as unknown", strange.true_count)
 
     def _without_faults(self, clean: pa.RecordBatch, raw: pa.RecordBatch, faults: dict) -> pa.RecordBatch:
@@ -153,42 +176,21 @@ class Cleaner:
             is_id = isinstance(name, str) and re.fullmatch(r"(?=.*[\d_/-]|.{1,3}$|.*\.\w)\S{1,100}", name)
             yield name if is_id else f"row {number}"
 
-    def _filter(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        options, tests = self._options, {}
-        if self._patients is not None:
-            tests["not in the patient list"] = lambda rows: pc.is_in(rows["patient_id"], self._patients)
-        if self._kind != "patients" and options.since:
-            tests["before the date range"] = lambda rows: pc.greater_equal(rows["date"], options.since)
-        if self._kind != "patients" and options.until:
-            tests["after the date range"] = lambda rows: pc.less_equal(rows["date"], options.until)
-        if self._kind == "notes" and options.note_types:
-            tests["other note type"] = lambda rows: each_distinct(rows["note_type"], self._is_wanted, pa.bool_())
-        for reason, test in tests.items():
-            keep = test(batch)
-            self._account.drop(reason, keep.false_count)
-            self._account.drop("no date or type to filter by", keep.null_count)
-            batch = batch.filter(keep)
-        return batch
-
-    def _is_wanted(self, note_type: str) -> bool:
-        patterns = (pattern.replace("[", "[[]") for pattern in self._options.note_types or ())
-        return any(fnmatchcase(note_type.casefold(), pattern) for pattern in patterns)
-
-    def _refusal(self, reason: str, remedy: str) -> InputError:
+    def _refusal(self, reason: str, count: int, remedy: str) -> InputError:
         account = self._account
         first = next((f", first at {place_name(place)}" for place, why in account.skipped if why == reason), "")
-        return InputError(
-            f"{self._name}: {reason} in {account.faults[reason]:,} of {account.read:,} rows{first}. {remedy}"
-        )
+        return InputError(f"{self._name}: {reason} in {count:,} of {account.read:,} rows{first}. {remedy}")
 
     def _refuse_if_mostly_faulty(self) -> None:
-        faults = self._account.faults
+        faults = self._account.faults.copy()
+        faults[_BAD_DATE] += self._unreadable_dates
         count = sum(faults[reason] for reason in _REMEDIES)
         if 2 * count > self._account.read and (count > 1 or self._kind != "notes"):
             reason = max(_REMEDIES, key=faults.__getitem__)
-            raise self._refusal(reason, _REMEDIES[reason])
+            raise self._refusal(reason, faults[reason], _REMEDIES[reason])
 
     def _refuse_if_column_is_empty(self) -> None:
         for reason, column in _EMPTY_COLUMNS.items():
             if self._account.faults[reason] == self._account.read > 0:
-                raise self._refusal(reason, f"Name the right column with columns (--column {column}=NAME).")
+                remedy = f"Name the right column with columns (--column {column}=NAME)."
+                raise self._refusal(reason, self._account.read, remedy)

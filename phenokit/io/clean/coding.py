@@ -2,50 +2,42 @@
 
 import re
 from datetime import date
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phenokit.core.errors import InputError, listing
 from phenokit.io.accounting import Accounting
+from phenokit.io.clean.diagnoses import (
+    DIAGNOSES,
+    Era,
+    Stored,
+    bare_code,
+    eras,
+    is_out_of_date,
+    listed_codes,
+    real_versions,
+    with_lost_zeros,
+)
+from phenokit.io.clean.doubts import Coded, Doubts, Status
+from phenokit.io.clean.icd import is_listed
 from phenokit.io.clean.options import Options
 from phenokit.io.clean.systems import KNOWN_SYSTEMS, canonical_code, canonical_system, icd_versions
-from phenokit.io.missing import MISSING, MISSING_CODE
+from phenokit.io.missing import MISSING, MISSING_CODE, MISSING_SYSTEM
 from phenokit.io.tables.arrays import each_distinct, holds_any, texts
 
 NO_CODE, NOT_ICD = "no code", "no system, and not an ICD code"
-_KEPT, _NO_CODE, _NOT_ICD, _MISSHAPEN, _RESTORED, _AMBIGUOUS, _STRIPPED = range(7)
-_DIAGNOSES = ("ICD9CM", "ICD10CM")
+_FAULTS = {Status.NO_CODE: NO_CODE, Status.NOT_ICD: NOT_ICD, Status.BEYOND_REPAIR: "zeros lost beyond repair"}
+_NOTICES = {
+    Status.MISSHAPEN: "codes that do not have the form of their ICD version",
+    Status.MOVED: "codes taken for the other ICD version, which alone has them",
+    Status.RESTORED: "ICD-9 codes given back their zeros",
+}
 _PREFIX = re.compile(r"[A-Za-z][\w|.-]*")
-_SHORT = re.compile(r"(\d\d?)([.,]\d\d?)?")
-# "M10.9 - Gout" and "Gout (M10.9)". Two letters in a row keep a list or a range of codes from passing for a name.
-_NAMED = re.compile(r"(\S+?)(?::\s*|\s+(?:[-\u2013]\s*)?)[A-Za-z]{2}.*|.*[A-Za-z]{2}.*[(\[](\S+)[)\]]")
 _ICD9_PROCEDURE = re.compile(r"\d\d\.\d\d?")
 _ICD10_PROCEDURE = re.compile(r"(0|\d(?=.*[A-Z]))[0-9A-HJ-NP-Z]{6}")
+_ERAS = pa.array([str(era.value) for era in Era])
 _MOST_REMEMBERED = 500_000
-
-
-class _Coded(NamedTuple):
-    system: str | None
-    code: str | None
-    status: int = _KEPT
-
-
-def _listed(cell: str) -> list[str]:
-    codes = [code for code in re.split(r"\s*[,;|\n]\s*", cell.strip()) if code]
-    return codes if codes and all(map(icd_versions, codes)) else [cell]
-
-
-def _without_name(cell: str) -> str:
-    """Return the ICD code of a cell that also names the disease, if the cell holds no other code."""
-    if not (" " in cell or ":" in cell or cell[-1] in ")]"):
-        return cell
-    named = _NAMED.fullmatch(cell)
-    code = named and (named[1] or named[2])
-    others = (word for word in re.findall(r"\w+\.\w+", cell) if word != code)
-    return code if code and icd_versions(code) and not any(map(icd_versions, others)) else cell
 
 
 def _unwrapped(cell: str) -> str:
@@ -54,26 +46,46 @@ def _unwrapped(cell: str) -> str:
     return code[2:-1] if code.startswith('="') and code.endswith('"') else code
 
 
-def _as_procedure(system: str, code: str, prefixed: bool) -> _Coded | None:
+def _stored(codes: pa.Array) -> Stored:
+    if pa.types.is_floating(codes.type):
+        return Stored.DECIMALS if pc.greater(codes, pc.floor(codes)).true_count else Stored.WHOLE_NUMBERS
+    return Stored.WHOLE_NUMBERS if pa.types.is_integer(codes.type) else Stored.TEXT
+
+
+def _as_procedure(system: str, code: str, prefixed: bool) -> Coded | None:
     """Recognise a procedure that a site has filed under a plain "ICD9" or "ICD10"."""
     # Without a prefix, 45.13 could as well be 045.13 after a spreadsheet took its zero.
     if system == "ICD9CM" and prefixed and _ICD9_PROCEDURE.fullmatch(code):
-        return _Coded("ICD9PROC", code)
+        return Coded("ICD9PROC", code)
     if system == "ICD10CM" and _ICD10_PROCEDURE.fullmatch(code):
-        return _Coded("ICD10PCS", code)
+        return Coded("ICD10PCS", code)
     return None
 
 
-def _as_diagnosis(system: str, code: str, version: str) -> _Coded:
-    """Check a diagnosis against its version. One without a version gets it from its form, or else from `version`."""
-    possible = icd_versions(code)
-    if system == "ICD":
-        if not possible:
-            return _Coded(None, None, _NOT_ICD)
-        if len(possible) > 1 and not version:
-            return _Coded(None, code, _AMBIGUOUS)
-        system = version if len(possible) > 1 else possible[0]
-    return _Coded(system, canonical_code(system, code), _KEPT if system in possible else _MISSHAPEN)
+def _as_stated(system: str, code: str) -> Coded:
+    """Check a diagnosis against the version that it comes with."""
+    if system in icd_versions(code):
+        return Coded(system, canonical_code(system, code))
+    other = DIAGNOSES[system == "ICD9CM"]
+    if not code.isdecimal() and other in icd_versions(code) and is_listed(other, code):
+        return Coded(other, canonical_code(other, code), Status.MOVED)
+    return Coded(system, canonical_code(system, code), Status.MISSHAPEN)
+
+
+def _as_proved(code: str, version: str, era: int, is_diagnosis: bool) -> Coded:
+    """Give a code the ICD version that has it; if both do, the user's `version`, or else that of its day."""
+    # A code that is said to be a diagnosis, or has a dot where only ICD puts one, may also be a retired one.
+    versions = real_versions(code) or (icd_versions(code) if is_diagnosis or "." in code else ())
+    if not versions:
+        return Coded(None, code, Status.NOT_ICD)
+    if len(versions) == 1:
+        if not is_diagnosis and version != "ICD9CM" and is_out_of_date(code, era):
+            return Coded(None, code, Status.OUT_OF_DATE)
+        return Coded(versions[0], canonical_code(versions[0], code), Status.KEPT if is_diagnosis else Status.BY_FORM)
+    if not version and era == Era.UNKNOWN:
+        return Coded(None, code, Status.AMBIGUOUS)
+    system = version or DIAGNOSES[era != Era.ICD9]
+    return Coded(system, canonical_code(system, code), Status.KEPT if version else Status.BY_DATE)
 
 
 def _combinations(columns: list[pa.Array | str]) -> tuple[list[str], np.ndarray]:
@@ -94,11 +106,11 @@ def _combinations(columns: list[pa.Array | str]) -> tuple[list[str], np.ndarray]
 
 
 class Coder:
-    """Cleans the systems and codes of one file, each distinct pair once."""
+    """Cleans the systems and codes of one file, each distinct pair once. Call `finish` after its last row."""
 
     def __init__(self, name: str, options: Options, account: Accounting) -> None:
-        self._name, self._options, self._account = name, options, account
-        self._from_numbers = False
+        self._options, self._account, self._doubts = options, account, Doubts(name, options)
+        self._stored = Stored.TEXT
         self._forget()
 
     def _forget(self) -> None:
@@ -109,106 +121,99 @@ class Coder:
     def split(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Give each code of a cell that lists several diagnoses a row of its own."""
         cells = batch["code"]
-        if not holds_any(texts(cells.dictionary if pa.types.is_dictionary(cells.type) else cells), b",;|\n"):
+        if not holds_any(texts(cells.dictionary if pa.types.is_dictionary(cells.type) else cells), b",;|\n *"):
             return batch
-        systems = texts(batch["system"]) if "system" in batch.schema.names else pa.nulls(len(batch), pa.string())
-        is_icd = each_distinct(systems.fill_null(""), self._is_diagnosis, pa.bool_())
         cells, kind = texts(cells).fill_null(""), pa.list_(pa.string())
-        lists = pc.if_else(is_icd, each_distinct(cells, _listed, kind), each_distinct(cells, lambda c: [c], kind))
+        systems = texts(batch["system"]) if "system" in batch.schema.names else pa.nulls(len(batch), pa.string())
+        is_icd = each_distinct(systems.fill_null(""), self._may_be_diagnosis, pa.bool_())
+        if all(listed_codes(cell) == [cell] for cell in cells.filter(is_icd).unique().to_pylist()):
+            return batch
+        lists = pc.if_else(is_icd, each_distinct(cells, listed_codes, kind), each_distinct(cells, lambda c: [c], kind))
         self._account.read += len(codes := lists.flatten()) - len(batch)
         rows = batch.take(pc.list_parent_indices(lists))
         return rows.set_column(rows.schema.get_field_index("code"), "code", codes)
 
-    def _is_diagnosis(self, system: str) -> bool:
-        return (canonical_system(system) or self._options.system or "ICD") in ("ICD", *_DIAGNOSES)
+    def _may_be_diagnosis(self, system: str) -> bool:
+        return (self._system(system) or self._options.system or "ICD") in ("ICD", *DIAGNOSES)
+
+    def _system(self, written: str) -> str:
+        system = canonical_system(written)
+        system = self._options.system_names.get(system, system)
+        return "" if system in MISSING_SYSTEM else system
 
     def __call__(
         self, systems: pa.Array | None, codes: pa.Array, days: pa.Array
     ) -> tuple[pa.Array, pa.Array, dict[str, pa.Array]]:
         """Return the clean systems and codes, and for each fault the rows that have it."""
-        self._from_numbers |= pa.types.is_integer(codes.type) or pa.types.is_floating(codes.type)
+        if self._stored != Stored.DECIMALS:
+            self._stored = _stored(codes)
         version = self._options.icd_version or ""
         if isinstance(version, date):
-            version = pc.if_else(pc.less(days, version), *_DIAGNOSES)
-        pairs, positions = _combinations([version, "" if systems is None else systems, codes])
-        numbers = self._look_up(pairs)
-        self._refuse(numbers)
+            version = pc.if_else(pc.less(days, version), *DIAGNOSES)
+        era = pa.DictionaryArray.from_arrays(eras(days), _ERAS) if self._needs_dates(systems) else ""
+        keys, positions = _combinations([version, era, "" if systems is None else systems, codes])
+        numbers = self._look_up(keys)
+        self._doubts.refuse_rows()
         rows = numbers[positions]
         faults = {}
         if self._status[numbers].any():
             status = self._status[rows]
-            self._account.notice(
-                "codes that do not have the form of their ICD version", int((status == _MISSHAPEN).sum())
-            )
-            self._account.notice("ICD-9 codes given back their leading zeros", int((status == _RESTORED).sum()))
-            faults = {NO_CODE: pa.array(status == _NO_CODE), NOT_ICD: pa.array(status == _NOT_ICD)}
+            counts = np.bincount(status, minlength=len(Status))
+            for kind, notice in _NOTICES.items():
+                self._account.notice(notice, counts[kind])
+            faults = {reason: pa.array(status == kind) for kind, reason in _FAULTS.items() if counts[kind]}
         return self._systems.take(rows), self._codes.take(rows), faults
 
-    def _look_up(self, pairs: list[str]) -> np.ndarray:
+    def _needs_dates(self, systems: pa.Array | None) -> bool:
+        written = [None] if systems is None else texts(systems.unique()).to_pylist()
+        return any((self._system(one or "") or self._options.system or "ICD") == "ICD" for one in written)
+
+    def finish(self) -> None:
+        """Refuse a file whose codes, taken together, belie the reading that each was given."""
+        self._doubts.refuse_file()
+
+    def _look_up(self, keys: list[str]) -> np.ndarray:
         if len(self._numbers) > _MOST_REMEMBERED:
             self._forget()
-        if new := [pair for pair in pairs if pair not in self._numbers]:
-            systems, codes, status = zip(*(self._normalise(*pair.split("\x1f", 2)) for pair in new), strict=True)
+        if new := [key for key in keys if key not in self._numbers]:
+            systems, codes, status = zip(*(self._read(*key.split("\x1f", 3)) for key in new), strict=True)
             self._numbers.update(zip(new, range(len(self._numbers), len(self._numbers) + len(new)), strict=True))
             self._systems = pa.concat_arrays([self._systems, pa.array(systems, pa.string())])
             self._codes = pa.concat_arrays([self._codes, pa.array(codes, pa.string())])
             self._status = np.append(self._status, np.array(status, np.int8))
-        return np.fromiter(map(self._numbers.__getitem__, pairs), np.int32, len(pairs))
+        return np.fromiter(map(self._numbers.__getitem__, keys), np.int32, len(keys))
 
-    def _normalise(self, version: str, system: str, cell: str) -> _Coded:
+    def _read(self, version: str, era: str, system: str, cell: str) -> Coded:
+        when, cell = int(era or Era.UNKNOWN), _unwrapped(cell)
+        coded = self._normalise(version, when, self._system(system), cell)
+        self._doubts.add(cell, when, coded)
+        return coded
+
+    def _normalise(self, version: str, era: int, system: str, cell: str) -> Coded:
         """Return what one cell stands for. `version` is the ICD version that the user gives for its day, if any."""
-        system, code, prefixed = self._system_and_code(canonical_system(system), _unwrapped(cell))
-        if code in (MISSING if system.startswith("ICD") else MISSING_CODE):
-            return _Coded(None, None, _NO_CODE)
-        if system not in ("ICD", *_DIAGNOSES):
-            return _Coded(system, canonical_code(system, code))
-        code = _without_name(code)
-        return (
-            _as_procedure(system, code, prefixed)
-            or self._with_lost_zeros(system, code)
-            or _as_diagnosis(system, code, version)
-        )
+        system, code, prefixed = self._system_and_code(system, cell)
+        if code in (MISSING if system.startswith("ICD") or not system else MISSING_CODE):
+            return Coded(None, None, Status.NO_CODE)
+        if system not in ("", "ICD", *DIAGNOSES):
+            return self._with_lost_zeros(system, code) or Coded(system, canonical_code(system, code))
+        code = bare_code(code)
+        if system in DIAGNOSES:
+            procedure = _as_procedure(system, code, prefixed)
+            return procedure or self._with_lost_zeros(system, code) or _as_stated(system, code)
+        return self._with_lost_zeros("ICD9CM", code) or _as_proved(code, version, era, is_diagnosis=bool(system))
 
     def _system_and_code(self, system: str, code: str) -> tuple[str, str, bool]:
         """Return the system, the code, and whether the cell named that system itself, as in ``ICD9:250.00``."""
         prefix, colon, rest = code.partition(":")
-        prefix = canonical_system(prefix) if colon and _PREFIX.fullmatch(prefix) else ""
-        if system in MISSING:
-            system = prefix if prefix in KNOWN_SYSTEMS else self._options.system or prefix or "ICD"
-        return (system, rest.strip(), True) if prefix == system else (system, code, False)
+        prefix = self._system(prefix) if colon and _PREFIX.fullmatch(prefix) else ""
+        if not system:
+            system = prefix if prefix in KNOWN_SYSTEMS else self._options.system or prefix
+        return (system, rest.strip(), True) if prefix and prefix == system else (system, code, False)
 
-    def _with_lost_zeros(self, system: str, code: str) -> _Coded | None:
-        """Mend or mark an ICD-9 code that has fewer than three digits before its dot."""
-        if system == "ICD10CM" or not (short := _SHORT.fullmatch(code)):
+    def _with_lost_zeros(self, system: str, code: str) -> Coded | None:
+        """Mend or mark an ICD-9 code that a number format has shortened."""
+        if system not in ("ICD9CM", "ICD9PROC") or not (wholes := with_lost_zeros(system, code, self._stored)):
             return None
         if not self._options.restore_zeros:
-            return _Coded(None, code, _STRIPPED)
-        return _Coded("ICD9CM", canonical_code("ICD9CM", short[1].zfill(3) + (short[2] or "")), _RESTORED)
-
-    def _refuse(self, numbers: np.ndarray) -> None:
-        status = self._status[numbers]
-        if len(stripped := numbers[status == _STRIPPED]):
-            raise InputError(
-                f"{self._name} has ICD-9 codes that have lost their zeros: {listing(self._codes.take(stripped))}. "
-                "A spreadsheet turns 042 into 42 and 250.00 into 250. Export the column again as text, or set "
-                "restore_zeros (--restore-zeros) to put back the leading zeros and accept the loss of the others."
-            )
-        if len(ambiguous := numbers[status == _AMBIGUOUS]):
-            raise InputError(
-                f"{self._name} does not say whether {listing(self._codes.take(ambiguous), 10)} are ICD-9 or ICD-10, "
-                "and both have V and E codes. Add a 'system' column, or set icd_version (--icd-version) to 9, 10, "
-                "or the day on which your site changed over, such as 2015-10-01."
-            )
-
-    def sign_of_lost_zeros(self) -> str | None:
-        """After a pass, return the sign, if there is one, that zeros were lost from codes that still look whole."""
-        icd9 = self._codes.filter(pc.equal(self._systems, "ICD9CM")).to_pylist() if len(self._codes) else []
-        if icd9 and self._from_numbers:
-            return "its ICD-9 codes are stored as numbers"
-        if "250" in icd9:  # the commonest casualty, and never billed without its decimals
-            return "it has the ICD-9 code 250 without decimals"
-        decimals = [code for code in icd9 if "." in code]
-        # Many ICD-9 codes end in 0, so that 40 different ones without it are hardly chance.
-        if len(decimals) >= 40 and not any(code.endswith("0") for code in decimals):
-            return f"none of its {len(decimals):,} ICD-9 codes ends in 0"
-        return None
+            return Coded(None, code, Status.STRIPPED)
+        return Coded(system, wholes[0], Status.RESTORED if len(wholes) == 1 else Status.BEYOND_REPAIR)

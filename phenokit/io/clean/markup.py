@@ -1,12 +1,14 @@
-"""RTF and HTML notes as plain text."""
+"""RTF, HTML and escaped notes as plain text."""
 
 import html
 import re
+from collections import Counter
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from phenokit.io.clean.escapes import may_be_escaped, unescape, without_mojibake, without_tags
 from phenokit.io.clean.rtf import from_rtf
 
 # Only a note that opens with markup is taken for it: plain notes are full of "<5 mm" and "<name>".
@@ -22,25 +24,60 @@ _BREAK = "\u2028"  # a line break in HTML's source is only a space
 _OPENING = rf"^[\s\x{{feff}}]*(\{{\\rtf|<({_TAGS})[\s/>])"
 _NO_TAG = re.compile(r"<(?![!?/]|[A-Za-z][\w:.-]*+(?:[\s/][^<>]*+)?>)")
 _CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+# Without one of these, it is a plain note that opens with a bold word, and its line breaks are its own.
+_STRUCTURE = re.compile(
+    r"<(?:!doctype|\?xml|html|head|body|meta|style|div|p|table|h[1-6]|ul|ol|li|pre|section|article)\b", re.I
+)
+_WHOLE_PAGE = re.compile(r"<(?:!doctype|\?xml|html|body)\b", re.IGNORECASE)
+_ANY_TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]*+)[^<>]*+>")
+_NEVER_NESTED = {"br", "hr", "p", "li", "dt", "dd", "tr", "td", "th", "img", "meta", "link", "input", "col", "option"}
+# The parser's work on each tag grows with the tags that are open. Browsers stop nesting at this depth too.
+_DEEPEST = 512
+
+
+def _is_too_deep(markup: str) -> bool:
+    if markup.count("<") <= _DEEPEST:
+        return False
+    depth, opened = 0, Counter[str]()
+    for closes, name in _ANY_TAG.findall(markup.lower()):
+        if name not in _NEVER_NESTED and (opened[name] or not closes):
+            opened[name] += -1 if closes else 1
+            depth += -1 if closes else 1
+            if depth > _DEEPEST:
+                return True
+    return False
+
+
+def _with_own_line_breaks(page: Any, is_fragment: bool) -> list[Any]:
+    """Return each piece of text whose line breaks count: preformatted, or between the elements of a fragment."""
+    nodes = {node.mem_id: node for node in page.body.iter(include_text=True)} if is_fragment and page.body else {}
+    inside: dict[int, Any] = {}
+    for block in page.css("pre, [style*='white-space'][style*='pre']"):
+        if block.mem_id not in inside:
+            inside |= {node.mem_id: node for node in block.traverse(include_text=True)}
+    return [node for node in (nodes | inside).values() if node.is_text_node and "\n" in node.text_content]
 
 
 def _from_html(markup: str) -> str:
     from selectolax.lexbor import LexborHTMLParser
 
+    if not _STRUCTURE.search(markup):
+        return unescape(markup).strip()
+    if _is_too_deep(markup):
+        return _ANY_TAG.sub("", without_tags(markup)).strip()
     # An HTML parser drops XML's literal text, and all from the "<" of "BP<goal" to the next tag.
     markup = _CDATA.sub(lambda found: html.escape(found[1]), markup)
     page = LexborHTMLParser(_NO_TAG.sub("&lt;", markup))
     page.strip_tags(["head", "script", "style"], recursive=True)
-    for block in page.css("pre, [style*='white-space'][style*='pre']"):
-        for node in [node for node in block.traverse(include_text=True) if node.is_text_node]:
-            node.replace_with((node.text_content or "").replace("\n", _BREAK))
+    for node in _with_own_line_breaks(page, is_fragment=not _WHOLE_PAGE.search(markup)):
+        node.replace_with(node.text_content.replace("\n", _BREAK))
     for block in page.css(_BLOCKS):
         block.insert_before(_BREAK)
         block.insert_after(_BREAK)
     for cell in page.css("td, th"):
         cell.insert_after(" ")
     lines = (" ".join(line.split()) for line in page.text().split(_BREAK))
-    return "\n".join(filter(None, lines))
+    return without_mojibake("\n".join(filter(None, lines)))
 
 
 def to_plain(markup: str) -> str | None:
@@ -54,11 +91,12 @@ def to_plain(markup: str) -> str | None:
 
 
 def plain_texts(column: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """Return notes with RTF and HTML turned into text, and which of them could not be."""
-    marked = pc.match_substring_regex(column, _OPENING, ignore_case=True)
-    if not marked.true_count:
-        return column, pa.array(np.zeros(len(column), bool))
-    marked = marked.fill_null(False)
-    plain = pa.array([to_plain(markup) for markup in column.filter(marked).to_pylist()], column.type)
-    column = pc.replace_with_mask(column, marked, plain)
+    """Return notes, as large strings, in plain text; and which of them could not be turned into that."""
+    marked = pc.match_substring_regex(column, _OPENING, ignore_case=True).fill_null(False)
+    if marked.true_count:
+        plain = pa.array([to_plain(markup) for markup in column.filter(marked).to_pylist()], column.type)
+        column = pc.replace_with_mask(column, marked, plain)
+    if marked.false_count and (escaped := pc.and_not(pa.array(may_be_escaped(column)), marked)).true_count:
+        plain = pa.array([unescape(note) for note in column.filter(escaped).to_pylist()], column.type)
+        column = pc.replace_with_mask(column, escaped, plain)
     return column, pc.and_(marked, column.is_null())

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from difflib import get_close_matches
 from os import PathLike
-from typing import Annotated, Any, Self, TypedDict
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 import pyarrow as pa
 from pydantic import (
@@ -48,7 +48,10 @@ class OptionTypes(TypedDict, total=False):
     date_format: str | None
     system: str | None
     icd_version: int | str | date | None
+    system_names: Mapping[str, str] | None
     restore_zeros: bool
+    decimal_mark: str | None
+    latest_birth_year: int | None
     line_joiner: str | None
     file_names: str | None
     keep_superseded: bool
@@ -69,7 +72,7 @@ def _encoding(value: Any) -> str:
 
 def _date_format(value: Any) -> str:
     word = str(value).lower().replace("_", "-")
-    word = {"dmy": "day-first", "mdy": "month-first"}.get(word, word)
+    word = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}.get(word, word)
     if word not in (*ORDERS, *COUNTS):
         raise ValueError(f"the date formats are {listing([*ORDERS, *COUNTS], 10)}")
     return word
@@ -83,6 +86,12 @@ def _day(value: Any) -> date:
 def _icd_version(value: Any) -> str | date:
     system = canonical_system(str(value))
     return system if system in ("ICD9CM", "ICD10CM") else _day(value)
+
+
+def _system_names(value: Any) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise ValueError("no mapping")
+    return {canonical_system(str(yours)): canonical_system(str(ours)) for yours, ours in value.items()}
 
 
 def _one_or_more(value: Any, setting: ValidationInfo) -> list[Any]:
@@ -131,14 +140,21 @@ class Options(BaseModel):
     date_format: Annotated[
         DateFormat | None,
         _about(
-            "``day-first`` or ``month-first``; ``excel``, ``sas``, ``unix`` or ``unix-ms`` for dates as numbers.",
+            "``day-first``, ``month-first``, ``year-first``; for numbers ``excel``, ``sas``, ``unix`` or ``unix-ms``.",
             give=f"one of {listing([*ORDERS, *COUNTS], 10)}",
         ),
     ] = None
     system: Annotated[
         Annotated[str, BeforeValidator(lambda name: canonical_system(str(name)))] | None,
-        _about("That of codes which come without one. By default they are ICD diagnoses.", give="one such as 'LOINC'"),
+        _about("That of codes which come without one; ``ICD`` for diagnoses.", give="one such as 'LOINC' or 'ICD'"),
     ] = None
+    system_names: Annotated[
+        Annotated[dict[str, str], BeforeValidator(_system_names)],
+        _about(
+            "What the values of your column of systems stand for, such as ``{'billing': 'ICD10CM'}``.",
+            give="your names with the systems that they stand for, such as {'billing': 'ICD10CM'}",
+        ),
+    ] = {}
     icd_version: Annotated[
         Annotated[str | date, BeforeValidator(_icd_version)] | None,
         _about(
@@ -149,6 +165,13 @@ class Options(BaseModel):
     restore_zeros: Annotated[
         StrictBool, _about("Read ICD-9's ``42`` as ``042`` instead of refusing the file.", give="true or false")
     ] = False
+    decimal_mark: Annotated[
+        Literal[".", ","] | None, _about("That of values, where ``1,020`` could be read either way.", give="'.' or ','")
+    ] = None
+    latest_birth_year: Annotated[
+        Annotated[int, Field(ge=1900, le=2261)] | None,
+        _about("The latest year that a birth date with a two-digit year can stand for.", give="a year such as 2005"),
+    ] = None
     line_joiner: Annotated[
         StrictStr | None, _about("What goes between the lines of an Epic note.", give="the text to put between lines")
     ] = None

@@ -6,19 +6,20 @@ from functools import lru_cache
 
 _NAMES = {
     # A column of versions may have been read as numbers with a point: 9.0. Some FHIR servers give OIDs.
-    "ICD9CM": "9 09 90 I9 URNOID21684011138836103",
+    "ICD9CM": "9 09 90 I9 I9C I9CDX 9CM DX9 DX09 URNOID21684011138836103 URNOID216840111388362",
     # Every ICD-10 shares this name, so that one code set serves all. The user's phecode map tells US from WHO.
-    "ICD10CM": "10 100 I10 URNOID2168401113883690",
-    "ICD9PROC": "",
-    "ICD10PCS": "",
-    "ICD": "ICDCM DX DIAGNOSIS",
-    "CPT": "CPT4",
-    "HCPCS": "HCPCSRELEASECODESETS",
+    # CMS's claims flag it with 0.
+    "ICD10CM": "10 100 0 00 I10 I10C 10CM DX10 CIM10 CIE10 URNOID2168401113883690 URNOID216840111388363",
+    "ICD9PROC": "I9CP PX9 PX09 URNOID21684011138836104",
+    "ICD10PCS": "I10P 10PCS PX10 URNOID216840111388364",
+    "ICD": "ICDCM ICDCODE ICDDX ICDDIAGNOSIS DX DIAG DIAGNOSIS DIAGNOSES",
+    "CPT": "CPT4 C4 URNOID2168401113883612",
+    "HCPCS": "HCPCSRELEASECODESETS URNOID21684011138836285",
     "SNOMED": "SNOMEDCT SNOMEDCTUS SCT URNOID2168401113883696",
-    "RXNORM": "RXCUI",
-    "LOINC": "LOINCORG LNC",
-    "NDC": "",
-    "CVX": "",
+    "RXNORM": "RXCUI URNOID2168401113883688",
+    "LOINC": "LOINCORG LNC LN URNOID216840111388361",
+    "NDC": "URNOID2168401113883669",
+    "CVX": "URNOID216840111388312292",
 }
 KNOWN_SYSTEMS = frozenset(_NAMES)
 _SYSTEM_OF = {alias: system for system, aliases in _NAMES.items() for alias in (system, *aliases.split())}
@@ -29,13 +30,24 @@ _SHAPES = {
     "ICD9PROC": re.compile(r"(\d\d)\.?(\d{0,2})"),
 }
 _ICD10 = re.compile(r"([A-Z]\d[0-9A-Z]|QA\d)\.?[0-9A-Z]{0,4}")
-_BOTH = re.compile(r"V\d\d\.?\d{0,2}|E\d\d(\.?\d{1,2})")
+_BOTH = re.compile(r"V\d\d\.?\d{0,2}|E\d{3,4}")
 _WHOLE_NUMBERS = {"CPT", "RXNORM", "SNOMED", "NDC", "CVX"}
+# In Read codes and their successor CTV3, a code may be a finding in capitals and a drug in lower case.
+_CASE_SENSITIVE = re.compile(r"(.*[\W_])?(READ(V?[23]|CTV3|CODES?)?|CTV3|RCD)([\W_].*)?")
 
 
 def _plain(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text)
-    return " ".join(text.replace("\0", "").split()).upper()
+    return _tidy(text).upper()
+
+
+def _tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split())
+
+
+@lru_cache(maxsize=4096)
+def is_case_sensitive(system: str) -> bool:
+    """Tell whether codes of a system, under its canonical name, may differ in case alone."""
+    return bool(_CASE_SENSITIVE.fullmatch(system))
 
 
 @lru_cache(maxsize=4096)
@@ -55,18 +67,19 @@ def canonical_system(name: str) -> str:
         # CMS names ICD-10-PCS by the address of its page on ICD-10.
         return procedures if re.search(r"PROC|PCS|PX|VOL\w*3|CMS\.GOV", plain) else diagnoses
     # A colon would end the system's part of a feature's name.
-    return _SYSTEM_OF.get(bare) or re.sub(r"[\s:]+", "_", plain.rpartition("://")[2])
+    return _SYSTEM_OF.get(bare) or _SYSTEM_OF.get(f"URNOID{bare}") or re.sub(r"[\s:]+", "_", plain.rpartition("://")[2])
 
 
 def canonical_code(system: str, code: str) -> str:
-    """Return a code in capitals, with the dot that its system gives it. A trailing ``*`` is kept.
+    """Return a code with the dot that its system gives it, in capitals unless case matters. A trailing ``*`` is kept.
 
     Examples
     --------
     >>> canonical_code("ICD10CM", "l209 "), canonical_code("ICD9CM", "E8490"), canonical_code("ICD9CM", "6918*")
     ('L20.9', 'E849.0', '691.8*')
     """
-    system, code = canonical_system(system), _plain(str(code))
+    system = canonical_system(system)
+    code = _tidy(str(code)) if is_case_sensitive(system) else _plain(str(code))
     stem = code.removesuffix("*")
     star = code[len(stem) :]
     if system in _SHAPES:
