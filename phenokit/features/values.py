@@ -49,11 +49,26 @@ def summary_query(summary: str) -> str:
     return f"SELECT patient, feature, {SUMMARIES[summary]} FROM ({daily} GROUP BY ALL) GROUP BY ALL"
 
 
+def ages(patients: pd.DataFrame) -> np.ndarray:
+    """Return each patient's age in years at their last record or, if none is dated, at the typical patient's last."""
+    dates = patients.reindex(columns=["birth_date", "last_date"])
+    born, last = (pd.to_datetime(column).astype("datetime64[s]") for _, column in dates.items())
+    # The median, since the latest date may be a slip, or shifted by a century to hide who the patient is.
+    days = (last.fillna(last.median()) - born).to_numpy() / np.timedelta64(1, "D")
+    return np.where(days >= 0, days / 365.25, np.nan)
+
+
+def age_and_sex(patients: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
+    """Yield the name, label and cells of age and of sex."""
+    # A stored age stays the same in any part of the table. Tables of 0.1.0 have none.
+    age = pd.to_numeric(patients["age"], errors="coerce") if "age" in patients else pd.Series(ages(patients))
+    yield "VALUE:age", "age at the last record", age.to_numpy(float, na_value=np.nan)
+    yield "VALUE:female", "female", _indicator(patients.reindex(columns=["sex"])["sex"].astype(object), "female")
+
+
 def demographic_columns(patients: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
     """Yield the name, label and cells of age, sex and each race."""
-    days = (patients["last_date"].to_numpy() - patients["birth_date"].to_numpy()) / np.timedelta64(1, "D")
-    yield "VALUE:age", "age at the last record", np.where(days >= 0, days / 365.25, np.nan)
-    yield "VALUE:female", "female", _indicator(patients["sex"], "female")
+    yield from age_and_sex(patients)
     # White and WHITE are one race, under its commoner spelling.
     spellings = patients["race"].value_counts().sort_index().sort_values(ascending=False, kind="stable").index
     usual = {spelling.casefold(): spelling for spelling in reversed(spellings)}

@@ -14,6 +14,7 @@ from phenokit.dictionary import Phenotype
 from phenokit.features.table import FeatureTable
 from phenokit.models._numerics.threads import in_threads, serial_blas
 from phenokit.models.counts import Counts, FittedColumns, build_counts
+from phenokit.models.demographics import AGE_AND_SEX, warn_of_unknown, with_age_and_sex, without_race
 from phenokit.models.estimator import Estimator, check_number
 from phenokit.models.inputs import CountTable, KnownValues, Source, by_patient, check_phenotypes, read_source
 from phenokit.models.protocol import OK, StudyData, has_probabilities
@@ -54,6 +55,8 @@ class LabelFreeModel(Estimator):
     """
 
     learned: ClassVar[tuple[str, ...]] = ("phenotypes_", "columns_", "status_", "prevalence_")
+    # Whether the model is given the patients' age and sex even if the table has no columns for them.
+    reads_age_and_sex: ClassVar[bool] = False
     columns_: FittedColumns
 
     def __init__(
@@ -169,7 +172,9 @@ class LabelFreeModel(Estimator):
         source = read_source(X, check_phenotypes(self.phenotypes), self.utilization, None)
         if not len(source.index):
             raise InputError("The feature table has no patients. Give at least one row.")
-        return source
+        if self.traits.labels != "required":
+            source = without_race(source)
+        return with_age_and_sex(source, X) if self.reads_age_and_sex else source
 
     def _fit_source(self, source: Source, y: Any, fit: Callable[[Counts], Iterable[Scored]] | None = None) -> Self:
         phenotypes = check_phenotypes(self.phenotypes)
@@ -228,7 +233,13 @@ class LabelFreeModel(Estimator):
     def _counts(self, X: Any) -> tuple[Counts, Source]:
         """Align new patients to the fit, in their own order."""
         self._check_fitted()
-        source = read_source(X, self.phenotypes_, self.utilization, self.columns_.names)
+        fitted = self.columns_.names
+        source = read_source(
+            X, self.phenotypes_, self.utilization, fitted, AGE_AND_SEX if self.reads_age_and_sex else ()
+        )
+        if self.reads_age_and_sex:
+            source = with_age_and_sex(source, X)
+            warn_of_unknown(source, fitted)
         return build_counts(source, self.phenotypes_, self.utilization, self.columns_), source
 
     def _table(self, X: Any, score: Callable[[Counts], Iterable[Scored]]) -> pd.DataFrame:

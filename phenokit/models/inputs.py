@@ -58,9 +58,13 @@ def check_phenotypes(phenotypes: Any) -> list[Phenotype]:
 
 
 def read_source(
-    X: CountTable, phenotypes: Sequence[Phenotype], utilization: str | None, fitted: pd.Index | None
+    X: CountTable,
+    phenotypes: Sequence[Phenotype],
+    utilization: str | None,
+    fitted: pd.Index | None,
+    optional: Sequence[str] = (),
 ) -> Source:
-    """Check the columns of `X` for a fit or, given the `fitted` columns, for a prediction."""
+    """Check the columns of `X` for a fit or, given the `fitted` ones, for a prediction. It may lack `optional` ones."""
     X = indexed_frame(X)
     if isinstance(X, FeatureTable):
         if fitted is None:
@@ -71,7 +75,7 @@ def read_source(
         measured = X.features["kind"].to_numpy(object) == "value"
         source = Source(X.matrix, X.features.index, X.patients.index, X.patients.index, measured, sex)
     elif isinstance(X, pd.DataFrame):
-        source = _from_frame(X, phenotypes, utilization, fitted)
+        source = _from_frame(X, phenotypes, utilization, fitted, optional)
     else:
         raise InputError(
             f"Expected a FeatureTable or a DataFrame of counts with named columns, got {type(X).__name__}."
@@ -102,7 +106,11 @@ def _check_sources(table: FeatureTable, phenotypes: Sequence[Phenotype], fitted:
 
 
 def _from_frame(
-    frame: pd.DataFrame, phenotypes: Sequence[Phenotype], utilization: str | None, fitted: pd.Index | None
+    frame: pd.DataFrame,
+    phenotypes: Sequence[Phenotype],
+    utilization: str | None,
+    fitted: pd.Index | None,
+    optional: Sequence[str],
 ) -> Source:
     names = pd.Index([str(name) for name in frame.columns.tolist()], dtype=object)
     if names.has_duplicates:
@@ -113,7 +121,7 @@ def _from_frame(
         if absent := [p for p in patterns if not _CODE_OR_CUI.fullmatch(p) and not len(match_columns(p, names))]:
             raise InputError(f"The surrogate column {listing(absent)} is missing. Check the names in the phenotypes.")
     else:
-        if len(missing := fitted[names.get_indexer(fitted) < 0]):
+        if len(missing := fitted[(names.get_indexer(fitted) < 0) & ~fitted.isin(optional)]):
             raise InputError(
                 f"The model was fitted with the column {listing(missing)}, which is missing. Add it; if absent means "
                 "zero, use X.reindex(columns=X.columns.union(model.features_), fill_value=0)."

@@ -13,6 +13,7 @@ from phenokit.core.progress import progress
 from phenokit.dictionary import Phenotype, match_columns
 from phenokit.models._numerics.lasso_path import lasso_path
 from phenokit.models._numerics.threads import in_threads, serial_blas
+from phenokit.models.demographics import without_race
 from phenokit.models.estimator import Estimator
 from phenokit.models.inputs import CountTable, read_source
 from phenokit.models.protocol import Traits
@@ -86,7 +87,7 @@ class SAFE(Estimator):
         """Select among the columns of a table of raw counts. Measured values, such as BMI, are no candidates."""
         if not isinstance(self.phenotype, Phenotype):
             raise InputError("SAFE selects features for one Phenotype at a time.")
-        source = read_source(X, [self.phenotype], None, None)
+        source = without_race(read_source(X, [self.phenotype], None, None))
         # Sorted, so that the subsamples do not depend on the order of rows or columns.
         columns = np.array([j for j in source.names.argsort() if not source.measured[j]], dtype=int)
         counts, names = source.matrix[source.ids.astype(str).argsort()][:, columns], source.names[columns]

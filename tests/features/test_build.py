@@ -160,6 +160,7 @@ def test_unknown_demographics_are_not_zero():
     ).assign(race=["white", "asian", None])
     frame = pk.build_features(codes=CODES, patients=patients, demographics=True).to_frame()
     expected = [[20, 0, 0], [np.nan, np.nan, 1], [np.nan, 1, np.nan]]
+    expected[2][0] = 30  # no dated record, so taken at the others' last
     np.testing.assert_allclose(frame[["VALUE:age", "VALUE:female", "VALUE:race=asian"]], expected)
 
 
