@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from phenokit.core.errors import InputError, listing
 from phenokit.core.schema import UTILIZATION
 from phenokit.dictionary.files import DictionarySheet
+from phenokit.dictionary.patterns import ANY, icd_pattern
 from phenokit.dictionary.phenotype import FILTERS
 from phenokit.io import canonical_code, canonical_system
 
@@ -163,6 +164,8 @@ def _codes(sheet: DictionarySheet) -> DictionarySheet:
 
 
 def _code(system: str, code: str) -> str:
+    if system in _WHOLE_CODE and (pattern := icd_pattern(system, code)).endswith("*") != code.endswith("*"):
+        code = pattern  # J44.x
     start, star = (code[:-1].rstrip(". "), "*") if code.endswith("*") else (code, "")
     if system == "ICD":
         raise InputError("the system does not say which ICD it is. Write ICD9CM or ICD10CM.")
@@ -170,8 +173,9 @@ def _code(system: str, code: str) -> str:
         raise InputError(f"the code {code!r} is not one code. Give each on its own row, with '*' only at the end.")
     if star and (not start or (system in _WHOLE_CODE and _START_OF_CATEGORY[system].fullmatch(start.upper()))):
         return start.upper() + star
-    start = canonical_code(system, start)
-    if system in _WHOLE_CODE and not _WHOLE_CODE[system].fullmatch(start):
+    is_pattern = system in _WHOLE_CODE and ANY in icd_pattern(system, code)  # 250.x0
+    start = icd_pattern(system, code).removesuffix("*") if is_pattern else canonical_code(system, start)
+    if system in _WHOLE_CODE and not _WHOLE_CODE[system].fullmatch(start.replace(ANY, "0")):
         raise InputError(
             f"{code!r} is not an {system} code. Check the system, and that a spreadsheet has not dropped zeros. "
             "For all the codes that start alike, end with '*'."

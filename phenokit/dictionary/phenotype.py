@@ -1,8 +1,9 @@
 """A phenotype's definition, and finding the feature columns that it names."""
 
+import re
 import warnings
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from weakref import finalize
 
@@ -11,11 +12,10 @@ import numpy.typing as npt
 import pandas as pd
 
 from phenokit.core.errors import InputError, PhenokitWarning, listing
-from phenokit.io import canonical_code, canonical_system
+from phenokit.dictionary.patterns import ANY, canonical_pattern, why_impossible
 
 FILTERS = ("icd", "icd+nlp")
 SEXES = ("female", "male")
-_SYSTEMS = ("ICD9CM", "ICD10CM", "ICD9PROC", "ICD10PCS", "CPT", "HCPCS", "RXNORM", "LOINC", "SNOMED", "NDC")
 
 Columns = str | Iterable[str] | None
 
@@ -30,7 +30,7 @@ class Phenotype:
         The phenotype's column in the output.
     icd, nlp : str or several
         The columns whose counts add up to the code surrogate and to the note surrogate. A name that ends in ``*``
-        takes every column that starts so. At least one of the two is needed.
+        takes every column that starts so, and in an ICD code x is any digit. At least one of the two is needed.
     filter : {"icd", "icd+nlp"}
         Who can be a case: patients with a code, or patients with a code or a mention.
     sex : {"female", "male"}, optional
@@ -118,7 +118,8 @@ def match_columns(patterns: Columns, columns: pd.Index) -> npt.NDArray[np.intp]:
     """Return the positions of the `columns` that any of `patterns` names, in order and each once.
 
     A pattern is a column's name, or the start of names followed by ``*``. A code may be written in any form:
-    "icd10:l209" finds "ICD10CM:L20.9". A pattern that matches nothing is no error. Calls with the same Index object
+    "icd10:l209" and "ICD10CM:L20.x" find "ICD10CM:L20.9".
+    A pattern that matches nothing is no error. Calls with the same Index object
     share one sorting of it.
 
     Examples
@@ -129,16 +130,17 @@ def match_columns(patterns: Columns, columns: pd.Index) -> npt.NDArray[np.intp]:
     names, order = _sorted_names(columns)
     found: set[int] = set()
     for pattern in _names(patterns):
-        found.update(order[_matching(pattern, names)] or order[_matching(_canonical(pattern), names)])
+        found.update(order[at] for at in _matching(pattern, names) or _matching(canonical_pattern(pattern), names))
     return np.array(sorted(found), dtype=np.intp)
 
 
 def warn_unmatched(phenotypes: Iterable[Phenotype], features: pd.DataFrame) -> None:
-    """Warn of surrogates that find less in a feature table's `features` than they were probably meant to."""
+    """Refuse codes that cannot exist, and warn of surrogates that find less in `features` than was probably meant."""
     columns, kinds, problems = features.index, set(features["kind"]), []
     for phenotype in phenotypes:
+        _refuse_impossible_codes(phenotype, columns)
         codes, concepts = match_columns(phenotype.icd, columns), match_columns(phenotype.nlp, columns)
-        exact = (name for name in phenotype.icd if name.upper().startswith("ICD") and not name.endswith("*"))
+        exact = (name for name in phenotype.icd if re.fullmatch(r"ICD[^*?]*", canonical_pattern(name)))
         parents = [name for name in exact if not len(match_columns(name, columns))]
         if bare := [name for name in parents if not np.isin(match_columns(f"{name}*", columns), codes).all()]:
             problems.append(f"{phenotype.name!r} leaves out the codes below {listing(bare)}: add * to take them")
@@ -151,14 +153,21 @@ def warn_unmatched(phenotypes: Iterable[Phenotype], features: pd.DataFrame) -> N
         warnings.warn(f"Phenotype {'; '.join(problems[:5])}{more}.", PhenokitWarning, stacklevel=5)
 
 
-def _matching(pattern: str, names: list[str]) -> slice:
+def _refuse_impossible_codes(phenotype: Phenotype, columns: pd.Index) -> None:
+    # A code that patients have is no typing error, whatever the lists say.
+    for name in (*phenotype.icd, *phenotype.exclude):
+        if not len(match_columns(name, columns)) and (reason := why_impossible(name)):
+            raise InputError(
+                f"Phenotype {phenotype.name!r} has {name!r}, which no patient can have: {reason}. Check the system, "
+                "the dot and any leading zero, and give each code by itself, as in ['ICD9CM:047.1', 'ICD10CM:J44.x']."
+            )
+
+
+def _matching(pattern: str, names: list[str]) -> Sequence[int]:
+    if ANY in pattern and pattern.startswith("ICD"):
+        shape = re.compile(re.escape(pattern).replace(re.escape(ANY), r"\w").replace(r"\*", ".*"))
+        return [at for at in _matching(pattern.partition(ANY)[0] + "*", names) if shape.fullmatch(names[at])]
     start = pattern.removesuffix("*")
     if start == pattern:
-        return slice(bisect_left(names, start), bisect_right(names, start))
-    return slice(bisect_left(names, start), bisect_right(names, start, key=lambda name: name[: len(start)]))
-
-
-def _canonical(pattern: str) -> str:
-    name, _, code = pattern.partition(":")
-    system = canonical_system(name) if code else ""
-    return f"{system}:{canonical_code(system, code)}" if system in _SYSTEMS else pattern
+        return range(bisect_left(names, start), bisect_right(names, start))
+    return range(bisect_left(names, start), bisect_right(names, start, key=lambda name: name[: len(start)]))

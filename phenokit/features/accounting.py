@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from itertools import permutations
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phenokit.core.errors import InputError
+from phenokit.io.clean.cells import loose_ids
+
+# Two kinds of id share a few values by chance. Tables about one cohort share far more of the smaller one's patients.
+_LEAST_SHARED = 0.1
 
 
 def patients_missing(members: Mapping[str, np.ndarray], ids: pa.Array) -> dict[str, dict[str, int]]:
-    """Count each table's patients that each other table lacks, and refuse tables that have none in common.
+    """Count each table's patients that each other table lacks, and refuse tables that have hardly any in common.
 
     `members` holds, by table, a mask over `ids`.
     """
@@ -21,13 +25,17 @@ def patients_missing(members: Mapping[str, np.ndarray], ids: pa.Array) -> dict[s
     # Notes and codes may cover different people, as long as a third table ties their ids together.
     linked = filled[:1]
     for reached in linked:
-        linked += [name for name in filled if name not in linked and (members[name] & members[reached]).any()]
+        linked += [name for name in filled if name not in linked and _share_ids(members[name], members[reached])]
     if apart := [name for name in filled if name not in linked]:
-        one, other = (_pattern(ids[int(members[name].argmax())].as_py()) for name in (apart[0], linked[0]))
+        mine, theirs = members[apart[0]], members[linked[0]]
+        one, other = (_pattern(ids[int(mask.argmax())].as_py()) for mask in (mine & ~theirs, theirs & ~mine))
+        shared = int((mine & theirs).sum())
+        few = f"Only {shared:,} of {int(mine.sum()):,} patient ids in the {apart[0]} are"
         raise InputError(
-            f"No patient id in the {apart[0]} is among the {linked[0]}: ids look like {one} in the first and like "
-            f"{other} in the second (9 is any digit, A any letter). Use the same kind of id in every table, and "
-            "check for leading zeros that a spreadsheet has removed."
+            f"{few if shared else f'No patient id in the {apart[0]} is'} among the {linked[0]}: ids look like {one} in "
+            f"the first and like {other} in the second (9 is any digit, A any letter). Use one kind of id in every "
+            "table, and check for leading zeros that a spreadsheet has removed. If the tables do cover different "
+            "people, give a table of patients that lists them all."
         )
     _refuse_lost_zeros(members, ids)
     return {
@@ -36,17 +44,22 @@ def patients_missing(members: Mapping[str, np.ndarray], ids: pa.Array) -> dict[s
     }
 
 
+def _share_ids(one: np.ndarray, other: np.ndarray) -> bool:
+    return bool((one & other).sum() >= _LEAST_SHARED * min(one.sum(), other.sum()))
+
+
 def _refuse_lost_zeros(members: Mapping[str, np.ndarray], ids: pa.Array) -> None:
-    """Refuse a table that has 7 where another has 007. Its longer ids still match, which would hide the fault."""
-    padded = pc.starts_with(ids, "0").to_numpy(zero_copy_only=False) & (pc.binary_length(ids).to_numpy() > 1)
-    for (name, mask), (other, theirs) in permutations(members.items(), 2):
-        if (mask & padded).any() and not (theirs & padded).any():
-            stripped = pc.utf8_ltrim(ids.filter(mask & padded), "0")
-            if split := pc.is_in(stripped, ids.filter(theirs & ~mask)).true_count:
-                raise InputError(
-                    f"Patient ids in the {other} have lost the leading zeros that they have in the {name}, which would "
-                    f"split {split:,} of the patients in two. Export or read the ids as text (in pandas, dtype=str)."
-                )
+    """Refuse a table that has 7 where another has 007, or z1 for Z1. Other ids still match, which would hide it."""
+    loose = loose_ids(ids)
+    if len(members) < 2 or len(loose.unique()) == len(ids):
+        return
+    for (name, mask), (other, theirs) in combinations(members.items(), 2):
+        if split := pc.is_in(loose.filter(mask & ~theirs), loose.filter(theirs & ~mask)).true_count:
+            raise InputError(
+                f"Patient ids in the {name} and the {other} differ in their leading zeros or their case, as 007 and 7, "
+                f"which would split {split:,} of the patients in two. Write them alike, and export or read them as "
+                "text (in pandas, dtype=str)."
+            )
 
 
 def _pattern(patient_id: str) -> str:
@@ -59,6 +72,12 @@ def describe_table(name: str, account: Mapping[str, Any]) -> str:
     return f"{name.capitalize()}: {account['read']:,} rows read, {account['kept']:,} kept{dropped}."
 
 
+def _describe_values(name: str, account: Mapping[str, Any]) -> str:
+    words = {"converted": "converted", "bounds": "only a bound", "left_out": "more left out for want of a unit"}
+    details = "".join(f"; {account[key]:,} {word}" for key, word in words.items() if account[key])
+    return f"{name}: {account['rows']:,} values in {account['unit'] or 'no stated unit'}{details}."
+
+
 def describe(accounting: Mapping[str, Any]) -> list[str]:
     """Put a feature table's ``accounting`` into words, one fact a line."""
     lines = [describe_table(name, account) for name, account in accounting.get("tables", {}).items()]
@@ -66,6 +85,16 @@ def describe(accounting: Mapping[str, Any]) -> list[str]:
         lines.append(f"Notes that were not annotated, and add only to utilization: {failed:,}.")
     for name, others in accounting.get("patients_missing", {}).items():
         lines += [f"Patients in {name} but not in {other}: {n:,}." for other, n in others.items() if n]
+    if undated := accounting.get("notes_before_birth"):
+        lines.append(f"Notes dated before the patient's birth, and taken as undated: {undated:,}.")
+    if unknown := accounting.get("births_after_all_records"):
+        lines.append(f"Birth dates after all of the patient's records, and taken as unknown: {unknown:,}.")
+    lines += [_describe_values(name, account) for name, account in accounting.get("values", {}).items()]
+    if newer := accounting.get("unmapped_codes", {}).get("by_parent"):
+        lines.append(
+            f"Diagnosis codes that the map lacks, counted as their parent code: {newer['codes']:,}, in "
+            f"{newer['rows']:,} rows. Most common: {', '.join(list(newer['most_common'])[:5])}."
+        )
     if (unmapped := accounting.get("unmapped_codes")) and unmapped["codes"]:
         lines.append(
             f"Diagnosis codes with no phecode: {unmapped['codes']:,}, in {unmapped['rows']:,} rows. "

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import tempfile
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol, runtime_checkable
@@ -11,7 +10,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from phenokit.core.errors import InputError, PhenokitWarning, listing
+from phenokit.core.errors import InputError
 from phenokit.core.output import StrPath
 from phenokit.core.progress import progress
 from phenokit.core.provenance import provenance
@@ -24,7 +23,7 @@ from phenokit.features.matrix import Assembly
 from phenokit.features.phecodes import PhecodeMap, PhecodeSource, read_cuis
 from phenokit.features.policy import IGNORED, Policy
 from phenokit.features.table import FeatureTable
-from phenokit.features.values import Values, demographic_columns, several, summary_query, value_columns
+from phenokit.features.values import Measurements, Values, demographic_columns, several, summary_query, value_columns
 from phenokit.io import Records, RecordsLike, TableLike, as_records
 from phenokit.io.mentions import Mentions, MentionsLike, as_mentions
 
@@ -74,7 +73,8 @@ def build_features(
         Further columns such as ``NEGATED:C0011615``: "negated", "family", "negated_family", "hypothetical",
         "historical" or "uncertain".
     values : str, several, or dict
-        Codes whose values become a column: ``"LOINC:39156-5"``, or ``{"BMI": [...]}`` to name and pool them.
+        Codes whose values become a column: ``"LOINC:39156-5"``, or ``{"BMI": [...]}`` to name and pool them. Each
+        column is in one unit, which its name may ask for, as in ``"weight [kg]"``.
     value_summary : {"median", "mean", "min", "max", "first", "last"}
         How a patient's values become one.
     demographics : bool
@@ -100,7 +100,7 @@ def build_features(
     if codes is None and (values or phecodes is not None):
         raise InputError("Values and phecodes are made from codes. Give codes too.")
     policy, measures = Policy(count, several(ignore), several(also)), value_columns(values)
-    value_query = summary_query(value_summary)
+    query = summary_query(value_summary)
     phecodes = None if phecodes is None else PhecodeMap.load(phecodes)
     if not isinstance(dictionary, Dictionary | None):
         dictionary = Dictionary.load(dictionary)
@@ -111,13 +111,14 @@ def build_features(
         _opened(mentions, tables.get("notes")) as found,
         progress("Counting", None) as advance,
     ):
-        counter = EventCounter(events, advance)
-        accounting, other_notes = _take_in(counter, tables, found, measures)
+        counter, measurements = EventCounter(events, advance), Measurements(events, measures, query)
+        accounting, other_notes = _take_in(counter, tables, found, measurements)
         if found:
             known = [] if dictionary is None else dictionary.concepts.index.tolist()
             counter.add_mentions(found, policy, known, other_notes)
             accounting["tables"]["mentions"] = found.accounting.to_dict()
         _account_for_patients(counter, accounting)
+        _account_for_births(counter.reconcile_births(), accounting)
 
         people, days = counter.patient_table()
         assembly = Assembly(counter.patients.names)
@@ -130,7 +131,7 @@ def build_features(
             _add_phecodes(assembly, counter, phecodes)
         for kind in counter.concepts:
             _add_concepts(assembly, counter, kind, names, counter.concept_cells(kind, policy))
-        _add_values(assembly, counter, measures, value_query)
+        _add_values(assembly, measurements, len(people), accounting)
         for name, label, cells in demographic_columns(people) if demographics else ():
             assembly.add_dense(name, "value", label, cells)
 
@@ -198,7 +199,7 @@ def _take_in(
     counter: EventCounter,
     tables: Mapping[str, Records],
     mentions: Mentions | None,
-    measures: Mapping[str, Sequence[str]],
+    measurements: Measurements,
 ) -> tuple[dict[str, Any], bool]:
     """Read patients, notes and codes. Also tell whether the notes differ from those of the annotation run."""
     run, notes = mentions and mentions.run, tables.get("notes")
@@ -215,7 +216,7 @@ def _take_in(
     if mentions and other_notes:
         accounting["notes_not_annotated"] += counter.compare_notes(mentions)
     if "codes" in tables:
-        counter.add_codes(tables["codes"].batches(), measures)
+        counter.add_codes(tables["codes"].batches(), measurements)
     accounting["tables"] = {kind: table.accounting.to_dict() for kind, table in tables.items()} | from_run
     return accounting, other_notes
 
@@ -230,6 +231,15 @@ def _account_for_patients(counter: EventCounter, accounting: dict[str, Any]) -> 
         missing = {table: {k: n for k, n in row.items() if k != "mentions"} for table, row in missing.items()}
         missing["mentions"] = {"notes": missing["mentions"]["notes"]}
     accounting |= {"patients": len(counter.patients), "patients_missing": missing}
+
+
+def _account_for_births(changed: Mapping[str, int], accounting: dict[str, Any]) -> None:
+    if dropped := changed.get("codes"):
+        accounting["tables"]["codes"]["kept"] -= dropped
+        accounting["tables"]["codes"]["dropped"]["before birth"] = dropped
+    for table, key in (("notes", "notes_before_birth"), ("patients", "births_after_all_records")):
+        if changed.get(table):
+            accounting[key] = changed[table]
 
 
 def _labels(dictionary: Dictionary | None) -> dict[str, str]:
@@ -267,12 +277,8 @@ def _add_phecodes(assembly: Assembly, counter: EventCounter, phecodes: PhecodeMa
     assembly.add_sparse(names.tolist(), "phecode", [phecodes.label(name) for name in names], cells)
 
 
-def _add_values(assembly: Assembly, counter: EventCounter, measures: Mapping[str, Sequence[str]], query: str) -> None:
-    cells = np.full((len(measures), len(counter.patients)), np.nan)
-    for patient, position, value in counter.cells(query, "measured"):
-        cells[position, patient] = value
-    for name, column in zip(measures, cells, strict=True):
-        assembly.add_dense(name, "value", name.removeprefix("VALUE:"), column)
-        if np.isnan(column).all():
-            message = f"No row of the codes has a value for {listing(measures[name])}, so {name} is unknown for all."
-            warnings.warn(message, PhenokitWarning, stacklevel=3)
+def _add_values(assembly: Assembly, measurements: Measurements, patients: int, accounting: dict[str, Any]) -> None:
+    for name, label, cells in measurements.summarise(patients):
+        assembly.add_dense(name, "value", label, cells)
+    if measurements.accounting:
+        accounting["values"] = measurements.accounting

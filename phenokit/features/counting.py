@@ -1,7 +1,7 @@
 """One pass over each input, and the queries that turn its events into columns."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,10 @@ import pyarrow.compute as pc
 
 from phenokit.core import schema
 from phenokit.core.errors import InputError, PhenokitWarning
+from phenokit.features.births import reconcile_births
 from phenokit.features.events import Events, Numbering, blocks, padded
 from phenokit.features.policy import UNITS, Policy
+from phenokit.features.values import Measurements
 from phenokit.io.mentions import Mentions
 
 _Cells = Iterator[list[np.ndarray]]
@@ -61,17 +63,20 @@ class EventCounter:
         for patient, block in self._numbered("notes", (batch.select(_NOTE_COLUMNS) for batch in batches)):
             self._events.add("notes", patient=patient, day=_days(block), note=block["note_id"])
 
-    def add_codes(self, batches: Iterable[pa.RecordBatch], values: Mapping[str, Sequence[str]]) -> None:
-        """Take in the codes, and the values of those that `values` lists."""
+    def add_codes(self, batches: Iterable[pa.RecordBatch], measurements: Measurements) -> None:
+        """Take in the codes, and hand their values to `measurements`."""
         for patient, block in self._numbered("codes", batches):
-            feature, day = self.codes(pc.binary_join_element_wise(block["system"], block["code"], ":")), _days(block)
+            names = pc.binary_join_element_wise(block["system"], block["code"], ":")
+            feature = self.codes(names)
             self.code_rows = padded(self.code_rows, len(self.codes)) + np.bincount(feature, minlength=len(self.codes))
-            self._events.add("codes", patient=patient, feature=feature, day=day)
-            for position, pooled in enumerate(values.values()):
-                wanted = pc.is_in(self.codes.names, pa.array(pooled, pa.string())).to_numpy(zero_copy_only=False)
-                rows = np.flatnonzero(wanted[feature] & block["value"].is_valid().to_numpy())
-                measured = {"patient": patient[rows], "day": day.take(rows), "value": block["value"].take(rows)}
-                self._events.add("measured", feature=np.full(len(rows), position), **measured)
+            self._events.add("codes", patient=patient, feature=feature, day=_days(block))
+            measurements.add(patient, names, block)
+
+    def reconcile_births(self) -> dict[str, int]:
+        """Take out the days before birth, once all tables are in. Return the number of rows changed, by table."""
+        births, changed = reconcile_births(self._events, self._people["birth_date"].combine_chunks())
+        self._people = self._people.set_column(schema.PATIENTS.get_field_index("birth_date"), "birth_date", births)
+        return changed
 
     def add_mentions(self, mentions: Mentions, policy: Policy, known: Sequence[str], only_of_notes: bool) -> None:
         """Take in the mentions that count. The `known` concepts get a column even if nothing mentions them."""

@@ -86,6 +86,10 @@ class Events:
         """Add a small table that is not about patients."""
         self._connection.from_arrow(pa.table(columns)).create(table)
 
+    def change(self, sql: str) -> int:
+        """Delete or update rows, and return their number."""
+        return int(self._connection.execute(sql).fetchall()[0][0])
+
     def drop(self, table: str) -> None:
         """Remove a table if it is there."""
         self._connection.execute(f"DROP TABLE IF EXISTS {table}")

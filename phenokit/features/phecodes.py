@@ -77,7 +77,13 @@ class PhecodeMap:
 
     def columns_of(self, code_column: str) -> list[str]:
         """Return the phecode columns that a code column adds to."""
-        return [PREFIX + phecode for phecode in self.codes.get(code_column, ())]
+        return [PREFIX + phecode for phecode in self.codes.get(self._mapped_as(code_column), ())]
+
+    def _mapped_as(self, column: str) -> str:
+        """Return the column, or for an ICD-10 code that the map lacks, the nearest parent that it has; else ""."""
+        # ICD-10 gains codes every year, nearly always by splitting one. ICD-9 has not changed since the first map.
+        shortest = len("ICD10CM:A00") if column.startswith("ICD10CM:") else len(column)
+        return next((column[:end] for end in range(len(column), shortest - 1, -1) if column[:end] in self.codes), "")
 
     def label(self, column: str) -> str:
         """Return the description of a phecode column, or its name if the map has none."""
@@ -86,7 +92,6 @@ class PhecodeMap:
     def unmapped(self, rows: pd.Series) -> dict[str, Any]:
         """Account for the diagnosis codes that the map lacks, given the number of rows by code column."""
         diagnoses = {name: int(count) for name, count in rows.items() if name.startswith(_DIAGNOSES)}
-        lacking = sorted((name for name in diagnoses if name not in self.codes), key=lambda n: (-diagnoses[n], n))
         for system in _DIAGNOSES:
             present = any(name.startswith(system) for name in diagnoses)
             if present and not any(name.startswith(system) for name in self.codes):
@@ -99,11 +104,9 @@ class PhecodeMap:
             raise InputError(
                 f"Phecodes are made from ICD-9 and ICD-10 diagnoses, and the codes are {listing(systems)}."
             )
-        return {
-            "codes": len(lacking),
-            "rows": sum(diagnoses[name] for name in lacking),
-            "most_common": {name: diagnoses[name] for name in lacking[:20]},
-        }
+        lacking = {name: count for name, count in diagnoses.items() if name not in self.codes}
+        by_parent = {name: lacking.pop(name) for name in list(lacking) if self._mapped_as(name)}
+        return _tally(lacking) | ({"by_parent": _tally(by_parent)} if by_parent else {})
 
     def phenotypes(
         self, features: FeatureTable, *, cuis: TableLike | None = None, min_patients: int = 20
@@ -163,6 +166,11 @@ def read_cuis(source: TableLike) -> pd.DataFrame:
     table = read_table(source, ["phecode", "cui"])
     phecodes = phecode_column(table["phecode"], "The phecode-to-CUI list")
     return pd.DataFrame({"phecode": phecodes, "cui": table["cui"].str.upper()})
+
+
+def _tally(rows: Mapping[str, int]) -> dict[str, Any]:
+    most_common = sorted(rows, key=lambda name: (-rows[name], name))[:20]
+    return {"codes": len(rows), "rows": sum(rows.values()), "most_common": {name: rows[name] for name in most_common}}
 
 
 def _facts(files: Iterable[pd.DataFrame], fact: str) -> Iterator[tuple[str, Any]]:

@@ -1,11 +1,17 @@
 """Columns that are measured rather than counted: laboratory values and demographics. Unknown is NaN."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from phenokit.core.errors import InputError, listing
+from phenokit.core.errors import InputError, PhenokitWarning, listing
+from phenokit.features.events import Events
+from phenokit.features.pooling import Pool, Series
 from phenokit.io import canonical_code, canonical_system
 
 # Results of one day are averaged first, so that a row exported twice, or a day in intensive care, weighs as one.
@@ -18,6 +24,8 @@ SUMMARIES = {
     "last": "arg_max(value, day)",
 }
 _DAILY = {"min": "min", "max": "max"}
+# Enough values of a series to tell their size.
+_SAMPLE = 10_000
 
 Values = str | Sequence[str] | Mapping[str, str | Sequence[str]]
 
@@ -45,8 +53,110 @@ def summary_query(summary: str) -> str:
     """Return the query that reduces the table ``measured`` to one value for each patient and value column."""
     if summary not in SUMMARIES:
         raise InputError(f"value_summary cannot be {summary!r}. Choose from {listing(SUMMARIES, 10)}.")
-    daily = f"SELECT patient, feature, day, {_DAILY.get(summary, 'avg')}(DISTINCT value) AS value FROM measured"
-    return f"SELECT patient, feature, {SUMMARIES[summary]} FROM ({daily} GROUP BY ALL) GROUP BY ALL"
+    converted = f"{_DAILY.get(summary, 'avg')}(DISTINCT value * scale + shift) AS value"
+    daily = f"SELECT patient, feature, day, {converted} FROM measured JOIN conversions USING (series) GROUP BY ALL"
+    return f"SELECT patient, feature, {SUMMARIES[summary]} FROM ({daily}) GROUP BY ALL"
+
+
+def within_bounds(values: np.ndarray, comparators: np.ndarray) -> np.ndarray:
+    """Return each bound as the nearest number that it allows, so that ``<5`` falls below a cut-off of 5.
+
+    The step is that of 32-bit floats, in which the models compute.
+
+    Examples
+    --------
+    >>> within_bounds(np.array([5.0, 5.0, 60.0]), np.array(["<", "<=", ">"])).round(6).tolist()
+    [4.999999, 5.0, 60.000007]
+    """
+    direction = (comparators == ">").astype(float) - (comparators == "<")
+    return values + direction * np.finfo(np.float32).eps * np.where(values == 0, 1, np.abs(values))
+
+
+class Measurements:
+    """Takes in measured values from any table, and gives each value column in one unit.
+
+    `columns` has each column's name with its sources: code columns, or any other names that `add` is given. `query`
+    comes from `summary_query`.
+
+    Attributes
+    ----------
+    accounting
+        After `summarise`, each column's ``unit`` and its numbers of ``rows``, ``bounds``, and rows ``converted`` or
+        ``left_out`` for want of a unit.
+    """
+
+    def __init__(self, events: Events, columns: Mapping[str, Sequence[str]], query: str) -> None:
+        self._events, self._columns, self._query = events, columns, query
+        self.sources = pa.array(sorted({source for sources in columns.values() for source in sources}), pa.string())
+        self._series: dict[tuple[str, str, bool], tuple[int, Series]] = {}
+        self.accounting: dict[str, dict[str, Any]] = {}
+
+    def add(self, patient: np.ndarray, source: pa.ChunkedArray, rows: pa.Table) -> None:
+        """Take in `rows` with ``date``, ``value`` and ``unit``, and perhaps ``comparator`` and ``diastolic``."""
+        if not len(self.sources):
+            return
+        wanted = np.flatnonzero(pc.and_(pc.is_in(source, self.sources), rows["value"].is_valid()).to_numpy())
+        names = [name for name in ("date", "value", "unit", "comparator", "diastolic") if name in rows.schema.names]
+        rows = rows.select(names).take(wanted)
+        frame = rows.drop_columns("date").to_pandas().assign(source=source.take(wanted).to_numpy())
+        frame = frame.reindex(columns=["source", "value", "unit", "comparator", "diastolic"])
+        frame = frame.astype({"unit": object, "comparator": object}).fillna({"unit": "", "comparator": ""})
+        days, patient = rows["date"].cast(pa.int32()), patient[wanted]
+        for (name, unit), at in frame.groupby(["source", "unit"]).indices.items():
+            values, signs, diastolic = (frame[of].to_numpy()[at] for of in ("value", "comparator", "diastolic"))
+            self._add_series((name, unit, False), patient[at], days.take(at), values, signs)
+            if (has := ~np.isnan(diastolic)).any():
+                self._add_series((name, unit, True), patient[at[has]], days.take(at[has]), diastolic[has], signs[has])
+
+    def _add_series(
+        self, key: tuple[str, str, bool], patient: np.ndarray, days: pa.Array, values: np.ndarray, signs: np.ndarray
+    ) -> None:
+        number, series = self._series.setdefault(key, (len(self._series), Series(*key)))
+        series.rows += len(values)
+        series.bounds += int((signs != "").sum())
+        series.sample += values[signs == ""][: _SAMPLE - len(series.sample)].tolist()
+        numbers = np.full(len(values), number, np.int32)
+        self._events.add("measured", patient, series=numbers, day=days, value=within_bounds(values, signs))
+
+    def summarise(self, patients: int) -> Iterator[tuple[str, str, np.ndarray]]:
+        """Yield the name, label and cells of each column. Blood pressures add a column for the diastolic."""
+        conversions = []
+        for name, sources in self._columns.items():
+            for is_diastolic in (False, True):
+                its = {n: s for n, s in self._series.values() if s.source in sources and s.is_diastolic == is_diastolic}
+                if its or not is_diastolic:
+                    conversions += self._pool(name, its, f"{name} diastolic" if is_diastolic else name)
+        cells = np.full((len(self.accounting), patients), np.nan)
+        if conversions:
+            columns = zip(("series", "feature", "scale", "shift"), zip(*conversions, strict=True), strict=True)
+            self._events.add_lookup("conversions", **dict(columns))
+            for batch in self._events.query(self._query):
+                patient, position, value = (column.to_numpy() for column in batch.columns)
+                cells[position, patient] = value
+        for (name, account), column in zip(self.accounting.items(), cells, strict=True):
+            label, unit = name.removeprefix("VALUE:"), account["unit"]
+            yield name, f"{label} [{unit}]" if unit and f"[{unit}]" not in label else label, column
+
+    def _pool(self, name: str, series: Mapping[int, Series], column: str) -> list[tuple[int, int, float, float]]:
+        """Account for one column, and return the rows that take its series to its unit."""
+        pool, position = Pool(name, list(series.values())), len(self.accounting)
+        ways = {number: way for number, one in series.items() if (way := pool.conversion(one))}
+        account = self.accounting[column] = {
+            "unit": pool.unit or None,
+            "rows": sum(series[number].rows for number in ways),
+            "bounds": sum(series[number].bounds for number in ways),
+            "converted": sum(series[number].rows for number, way in ways.items() if way != (1, 0)),
+            "left_out": sum(one.rows for number, one in series.items() if number not in ways),
+        }
+        if not series:
+            message = (
+                f"No row of the codes has a value for {listing(self._columns[name])}, so {name} is unknown for all."
+            )
+            warnings.warn(message, PhenokitWarning, stacklevel=4)
+        if account["left_out"]:
+            message = f"{name} comes in several units, so {account['left_out']:,} values without one were left out."
+            warnings.warn(message, PhenokitWarning, stacklevel=4)
+        return [(number, position, float(scale), float(shift)) for number, (scale, shift) in ways.items()]
 
 
 def ages(patients: pd.DataFrame) -> np.ndarray:

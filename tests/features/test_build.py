@@ -174,7 +174,7 @@ def test_ids_that_never_match_are_an_error_that_shows_no_id():
 
 
 def test_zeros_lost_in_one_table_are_an_error():
-    with pytest.raises(pk.InputError, match=r"in the patients have lost the leading zeros.*split 1 of"):
+    with pytest.raises(pk.InputError, match=r"in the patients and the notes differ in their leading zeros.*split 1 of"):
         pk.build_features(notes=NOTES, patients=pd.DataFrame({"patient_id": [7, 8]}))
 
 

@@ -119,3 +119,12 @@ def test_a_map_for_only_one_icd_version_is_refused(tmp_path):
 def test_faulty_maps(tmp_path, text, message):
     with pytest.raises(pk.InputError, match=message):
         PhecodeMap.load(written(tmp_path, {"map.csv": text}))
+
+
+def test_a_code_newer_than_the_map_takes_its_parents_phecode():
+    layout = pd.DataFrame({"ICD": ["M54", "M54.5", "R05"], "flag": 10, "phecode": ["761", "760", "512"], "rollup": 1})
+    codes = pd.DataFrame({"patient_id": 1, "date": "2023-02-02", "code": ["M54.50", "R05.9", "R06.02"]})
+    table = pk.build_features(codes=codes, phecodes=layout)
+    assert table.to_frame().filter(like="PHECODE").columns.tolist() == ["PHECODE:512", "PHECODE:760"]
+    unmapped = table.accounting["unmapped_codes"]
+    assert (unmapped["most_common"], unmapped["by_parent"]["rows"]) == ({"ICD10CM:R06.02": 1}, 2)
