@@ -16,7 +16,6 @@ from phenokit.notes.reader import Reading
 from phenokit.notes.settings import Settings
 
 _SETTINGS = "settings.json"
-_EXTENSIONS = {"mention": None, "cues": None, **{f"is_{flag}": False for flag in FLAGS}}
 
 
 class Component:
@@ -24,7 +23,8 @@ class Component:
 
     Each entity also gets ``_.mention``, a dict of the columns of the mentions table (``section`` is named
     ``section_category``), and ``_.cues``, the start and end character of the cue behind each flag that is set.
-    A document that has no sentences gets those in which flags are decided.
+    medspaCy's ``_.modifiers``, ``_.section_category`` and ``doc._.context_graph`` are filled too. Sentences, sections
+    and flags that the document already has are kept; if it has no sentences, it gets those in which flags are decided.
 
     Parameters
     ----------
@@ -47,16 +47,20 @@ class Component:
         self._engine = engine
 
     def __call__(self, doc: Doc) -> Doc:
-        for name, default in _EXTENSIONS.items():
-            if not Span.has_extension(name):
-                Span.set_extension(name, default=default)
+        from phenokit.notes import extensions  # it imports medspaCy, which takes seconds
+
+        extensions.register()
         texts = pa.array([doc.text], pa.large_string())
         placed = [(0, entity.start_char, entity.end_char, entity.label_) for entity in doc.ents]
-        reading = self.engine.read(texts, placed)
-        if reading is not None:
-            _add_mentions(doc, reading)
-        if not doc.has_annotation("SENT_START"):
-            _mark_sentences(doc, self.engine.sentence_starts(texts) if reading is None else reading.sentence_starts)
+        has_sentences = doc.has_annotation("SENT_START")
+        starts = np.array([sentence.start_char for sentence in doc.sents], np.int64) if has_sentences else None
+        reading = self.engine.read(texts, placed, starts)
+        outline = self.engine.outline(texts) if reading is None else reading.outline
+        if not has_sentences:
+            _mark_sentences(doc, np.zeros(0) if outline is None else outline.sentence_starts)
+        if outline is not None:
+            extensions.add_sections(doc, outline.stretches())
+        extensions.add_mentions(doc, [] if reading is None else _add_entities(doc, reading))
         return doc
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
@@ -87,9 +91,10 @@ class Component:
         return self
 
 
-def _add_mentions(doc: Doc, reading: Reading) -> None:
+def _add_entities(doc: Doc, reading: Reading) -> list[tuple[Span, dict[str, Any], dict[str, tuple[int, int]]]]:
+    """Add the matches to ``doc.ents``, and return every entity with its row and the place of each flag's cue."""
     given = list(doc.ents)
-    added, taken = [], {token.i for entity in given for token in entity}
+    described, added, taken = [], [], {token.i for entity in given for token in entity}
     for row, mention in enumerate(pa.table(reading.columns).to_pylist()):
         if reading.given[row] >= 0:
             entity = given[reading.given[row]]
@@ -101,19 +106,10 @@ def _add_mentions(doc: Doc, reading: Reading) -> None:
                 continue
             taken.update(range(entity.start, entity.end))
             added.append(entity)
-        _set_extensions(entity, mention, reading.cue_start[row].tolist(), reading.cue_end[row].tolist())
+        cues = zip(FLAGS, reading.cue_start[row].tolist(), reading.cue_end[row].tolist(), strict=True)
+        described.append((entity, mention, {flag: (start, end) for flag, start, end in cues if mention[flag]}))
     doc.set_ents(added, default="unmodified")
-
-
-def _set_extensions(entity: Span, mention: dict[str, Any], cue_starts: list[int], cue_ends: list[int]) -> None:
-    extensions = entity._
-    for flag in FLAGS:
-        extensions.set(f"is_{flag}", mention[flag])
-    cues = zip(FLAGS, cue_starts, cue_ends, strict=True)
-    extensions.set("cues", {flag: (start, end) for flag, start, end in cues if mention[flag]})
-    # medspaCy takes any saved dict with the key "section" for one of its own objects.
-    mention["section_category"] = mention.pop("section")
-    extensions.set("mention", mention)
+    return described
 
 
 def _mark_sentences(doc: Doc, sentence_starts: np.ndarray) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from phenokit.core.version import __version__
+from phenokit.notes.outline import Outline
 from phenokit.notes.reader import Placed, Reader, Reading
 from phenokit.notes.rules import Rules
 from phenokit.notes.settings import Settings
@@ -60,12 +61,14 @@ class Engine:
                 self._fingerprint = hashlib.sha256(repr(parts).encode()).hexdigest()
             return self._fingerprint
 
-    def read(self, texts: pa.Array, entities: Sequence[Placed] = ()) -> Reading | None:
+    def read(
+        self, texts: pa.Array, entities: Sequence[Placed] = (), starts: np.ndarray | None = None
+    ) -> Reading | None:
         """Return the mentions in `texts`, if there are any."""
         with self._lock:
-            return self.reader.read(texts, entities)
+            return self.reader.read(texts, entities, starts)
 
-    def sentence_starts(self, texts: pa.Array) -> np.ndarray:
-        """Return where the sentences start in `texts` that have no mention."""
+    def outline(self, texts: pa.Array) -> Outline | None:
+        """Return the sentences and sections of `texts` that have no mention."""
         with self._lock:
-            return self.reader.sentence_starts(texts)
+            return self.reader.outline(texts)

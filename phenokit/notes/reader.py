@@ -14,13 +14,14 @@ from phenokit.notes.match.lexicon import Lexicon, Words
 from phenokit.notes.match.patterns import Vocabulary
 from phenokit.notes.match.phrases import Phrases
 from phenokit.notes.match.terms import Terms, strings, totals
+from phenokit.notes.outline import Outline
 from phenokit.notes.rules import Rules
 from phenokit.notes.spelling import Speller
 from phenokit.notes.text.grids import Grids
 from phenokit.notes.text.layout import Page, layout_roles
 from phenokit.notes.text.sections import Sections
-from phenokit.notes.text.sentences import Sentences, split
-from phenokit.notes.text.spans import NO_SPANS, Spans
+from phenokit.notes.text.sentences import split
+from phenokit.notes.text.spans import NO_SPANS, Spans, locate
 from phenokit.notes.text.tokens import Tokens, gather, tokenize
 from phenokit.notes.text.words import IN_CONCEPT, OPENS
 
@@ -40,7 +41,7 @@ class Reading:
     given: np.ndarray  # the position among the given entities, or -1 for a match
     cue_start: np.ndarray  # by mention and flag, in code points; meaningless where the flag is not set
     cue_end: np.ndarray
-    sentence_starts: np.ndarray
+    outline: Outline
 
 
 class Reader:
@@ -77,17 +78,24 @@ class Reader:
                 is_term=lambda word: self._terms.is_term(self.lexicon.id(word)),
             )
 
-    def read(self, texts: pa.Array, entities: Sequence[Placed] = ()) -> Reading | None:
-        """Find the mentions in `texts`, if there are any. `entities` count as mentions, and no match overlaps them."""
+    def read(
+        self, texts: pa.Array, entities: Sequence[Placed] = (), starts: np.ndarray | None = None
+    ) -> Reading | None:
+        """Find the mentions in `texts`, if there are any.
+
+        `entities` count as mentions, and no match overlaps them. `starts` are where another tool starts the sentences
+        of a single text.
+        """
         tokens = tokenize(texts)
         if not len(tokens):
             return None
         words = self.lexicon.read(tokens)
-        targets = self._targets(texts, tokens, words, _locate(tokens, entities))
+        targets = self._targets(texts, tokens, words, locate(tokens, entities))
         if not len(targets):
             return None
         words.shape[targets.covered(len(tokens))] |= IN_CONCEPT
-        sentences, headers, header = self._lay_out(tokens, words, targets)
+        outline = self._lay_out(tokens, words, targets, starts)
+        sentences, headers, header = outline.sentences, outline.titles, outline.title_of
 
         given = np.maximum(-1 - targets.label, -1)
         matched = given < 0
@@ -97,6 +105,8 @@ class Reader:
         labels = [frozenset([entities[position][3].upper()]) for position in given[~matched]]
         types[~matched] = [self._type_numbers.get(label, 0) for label in labels]
         typed = Spans(targets.first, targets.stop, types)
+        if entities:
+            typed = self._assertion.without_cues(tokens, words, sentences, typed, np.flatnonzero(~matched))
         cue_first, cue_stop = self._assertion.causes(tokens, words, sentences, headers, header, typed)
 
         sentence = tokens.sentence[targets.first]
@@ -122,22 +132,19 @@ class Reader:
             attributes = Spans(found.first[match], found.stop[match], row)
             columns |= self._link(Spans(targets.first, targets.stop, concept), attributes, tokens)
         cues = tokens.start[cue_first], tokens.end[cue_stop - 1]
-        return Reading(tokens.note[targets.first], columns, given, *cues, tokens.start[sentences.first])
+        return Reading(tokens.note[targets.first], columns, given, *cues, outline)
 
-    def sentence_starts(self, texts: pa.Array) -> np.ndarray:
-        """Return the code point at which each sentence starts, for `texts` in which `read` found nothing."""
+    def outline(self, texts: pa.Array) -> Outline | None:
+        """Return the sentences and sections of `texts` in which `read` found nothing, unless they are blank."""
         tokens = tokenize(texts)
-        if not len(tokens):
-            return np.zeros(0, np.int64)
-        sentences, _, _ = self._lay_out(tokens, self.lexicon.read(tokens), NO_SPANS)
-        return tokens.start[sentences.first]
+        return self._lay_out(tokens, self.lexicon.read(tokens), NO_SPANS, None) if len(tokens) else None
 
     def _targets(self, texts: pa.Array, tokens: Tokens, words: Words, entities: Spans) -> Spans:
         """Return matches, labelled with their row of terms, and entities, labelled -1 less their position."""
         defined = NO_SPANS
         if self._abbreviations is not None:
             uses = list(self._abbreviations(texts.fill_null("").to_pylist()))
-            defined = _locate(tokens, uses)
+            defined = locate(tokens, uses)
             defined = defined[totals(entities.covered(len(tokens)), defined) == 0]
             defined = defined[defined.longest(len(tokens))]
             defined = Spans(defined.first, defined.stop, self._meanings([uses[use][3] for use in defined.label]))
@@ -155,26 +162,20 @@ class Reader:
             rows[tokens.note[ending.first]] = ending.label
         return rows
 
-    def _lay_out(self, tokens: Tokens, words: Words, targets: Spans) -> tuple[Sentences, Spans, np.ndarray]:
-        """Return the sentences, the section headers, and the header that governs each sentence."""
+    def _lay_out(self, tokens: Tokens, words: Words, targets: Spans, starts: np.ndarray | None) -> Outline:
+        """Find the sentences and sections, and mark the tokens and words with their sentences."""
         page = Page.of(tokens, words, self._roles)
         headers = self._sections.headers(tokens, words, page)
         titles = self._sections.titles(headers)
         sentences = split(page, titles, Spans.join(targets, self._grids.read_ticks(tokens, words, page)))
+        title_of = self._sections.govern(headers, sentences, page)
+        outline = Outline(tokens, sentences, titles, title_of, self._sections.names)
+        if starts is not None:
+            outline = outline.with_sentences(starts, Spans.join(targets, titles))
+            sentences = outline.sentences
         tokens.sentence = np.arange(len(sentences.first), dtype=np.int32).repeat(sentences.stop - sentences.first)
         words.shape[sentences.first] |= OPENS
-        return sentences, titles, self._sections.govern(headers, sentences, page)
-
-
-def _locate(tokens: Tokens, placed: Sequence[Placed]) -> Spans:
-    """Return the tokens that each range of code points touches, labelled with its position; white space has none."""
-    if not placed:
-        return NO_SPANS
-    note, start, end = np.array([place[:3] for place in placed], np.int64).T
-    notes = tokens.note.astype(np.int64) << 32
-    first = np.searchsorted(notes | tokens.end, note << 32 | start, "right")
-    stop = np.searchsorted(notes | tokens.start, note << 32 | end, "left")
-    return Spans(first, stop, np.arange(len(placed)))[stop > first]
+        return outline
 
 
 def _describe(tokens: Tokens, first: np.ndarray, stop: np.ndarray) -> pa.Array:

@@ -291,7 +291,8 @@ def test_nothing_is_printed_and_warning_filters_stay():
         "import sys, warnings, pandas as pd, phenokit as pk, phenokit.notes.pipeline\n"
         "assert 'phenokit.notes.reader' not in sys.modules\n"
         "annotator = pk.Annotator(pd.DataFrame({'concept': ['LOCAL:a'], 'term': ['rash']}))\n"
-        "assert annotator.nlp('Has rash.').ents and 'medspacy' not in sys.modules\n"
+        "notes = pd.DataFrame({'patient_id': ['1'], 'note_id': 'a', 'date': '2024-05-01', 'text': 'Has rash.'})\n"
+        "assert len(annotator.annotate(notes)) and 'medspacy' not in sys.modules\n"
         "assert annotator.nlp('Denies rash.').ents[0]._.is_negated\n"
         "assert ('ignore', None, Warning, None, 0) not in warnings.filters\n"
     )

@@ -130,3 +130,98 @@ def test_other_word_lists_are_warned_of(monkeypatch):
     monkeypatch.setattr(settings, "word_lists_fingerprint", lambda: "later")
     with pytest.warns(pk.PhenokitWarning, match="other lists of real words"):
         nlp.from_bytes(data)
+
+
+def with_entities(nlp, text, *phrases):
+    doc = nlp.make_doc(text)
+    doc.ents = [doc.char_span(text.index(phrase), text.index(phrase) + len(phrase), "PROBLEM") for phrase in phrases]
+    return doc
+
+
+@pytest.fixture(scope="module")
+def nlp():
+    return pk.Annotator(TERMS).nlp
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("No fever or chills.", {"No fever": ["negated"], "chills": ["negated"]}),
+        ("There is no evidence of pneumonia.", {"evidence of pneumonia": ["negated"]}),
+        ("Has a family history of asthma.", {"family history of asthma": ["family", "historical"]}),
+        ("Pneumonia ruled out.", {"Pneumonia ruled out": ["negated"]}),
+        ("Possible pneumonia.", {"Possible pneumonia": ["uncertain"]}),
+        ("Has absent reflexes and cough.", {"absent reflexes": [], "cough": []}),
+        ("Has non-small cell lung cancer.", {"non-small cell lung cancer": []}),
+        ("Has migraine without aura and asthma.", {"migraine without aura": [], "asthma": []}),
+        ("No change in cough.", {"No change": [], "cough": []}),
+    ],
+)
+def test_a_cue_inside_another_tools_entity(nlp, text, expected):
+    doc = nlp(with_entities(nlp, text, *expected))
+    assert {entity.text: list(entity._.cues) for entity in doc.ents} == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "starts", "negated"),
+    [
+        ("No fever rash today", [0], True),
+        ("No fever rash today", [0, 2], False),
+        ("No fever . Rash", [0], True),
+        ("No fever . Rash", [0, 3], False),
+        ("No fever \n\n ASSESSMENT : rash", [0], False),  # a section's header still starts a sentence
+        ("No fever . " + "It is so . " * 200 + "Rash", [0], False),  # and so does a period in an overlong one
+        ("Denies : \n - fever \n - rash", [0, 3, 6], True),  # a list keeps its lead-in
+    ],
+)
+def test_flags_are_decided_in_the_sentences_of_the_doc(nlp, words, starts, negated):
+    words = words.split(" ")
+    doc = spacy.tokens.Doc(nlp.vocab, words, sent_starts=[at in starts for at in range(len(words))])
+    assert nlp(doc).ents[0]._.is_negated is negated
+
+
+def test_flags_that_were_set_stay(nlp):
+    nlp("Rash.")
+    doc = with_entities(nlp, "No fever.", "fever")
+    doc.ents[0]._.is_uncertain = True
+    (entity,) = nlp(doc).ents
+    assert (entity._.is_uncertain, entity._.is_negated, entity._.mention["uncertain"]) == (True, True, True)
+
+
+NOTE = "Seen today.\nFAMILY HISTORY:\neczema\n\nASSESSMENT:\nNo rash or eczema."
+
+
+def test_medspacys_visualizers_show_cues_and_sections(nlp):
+    doc = nlp(NOTE)
+    from medspacy.visualization import visualize_dep, visualize_ent
+
+    assert [entity._.section_category for entity in doc.ents] == [e._.mention["section_category"] for e in doc.ents]
+    assert [title.text for title in doc._.section_titles] == ["", "FAMILY HISTORY", "ASSESSMENT"]
+    page = visualize_ent(doc, jupyter=False)
+    assert page.count("NEGATED_EXISTENCE") == 1 and "FAMILY_HISTORY" in page and "LOCAL:RASH" in page
+    assert visualize_dep(doc, jupyter=False).count('class="displacy-arrow"') == len(doc._.context_graph.edges) >= 3
+    assert "Well" in visualize_dep(nlp("Well."), jupyter=False)
+
+
+def test_medspacys_postprocessor_reads_modifiers_and_sections():
+    nlp = pk.Annotator(TERMS).nlp
+    nlp("Rash.")
+    from medspacy.postprocess import PostprocessingPattern as Pattern
+    from medspacy.postprocess import PostprocessingRule
+    from medspacy.postprocess import postprocessing_functions as functions
+
+    in_family_history = Pattern(lambda entity: entity._.section_category == "family_history")
+    denied = Pattern(functions.is_modified_by_category, category="NEGATED_EXISTENCE")
+    rules = [
+        PostprocessingRule([in_family_history], functions.remove_ent),
+        PostprocessingRule([denied], lambda entity, i, *_: functions.set_uncertain(entity, i)),
+    ]
+    nlp.add_pipe("medspacy_postprocessor").add(rules)
+    assert [(e.text, e._.is_uncertain) for e in nlp(NOTE).ents] == [("rash", True), ("eczema", True)]
+
+
+def test_a_doc_is_saved_with_its_modifiers_and_sections(nlp):
+    doc = nlp(NOTE)
+    for copy in (spacy.tokens.Doc(nlp.vocab).from_bytes(doc.to_bytes()), pickle.loads(pickle.dumps(doc))):
+        assert copy.ents[0]._.section_category == "family_history"
+        assert [modifier.category for modifier in copy.ents[1]._.modifiers] == ["NEGATED_EXISTENCE"]

@@ -74,7 +74,7 @@ def test_token_patterns_and_limits():
         (rule("x", "NEGATION"), "'NEGATION' sets no flag"),
         (rule("x", scope=2), "'scope' is no setting"),
         (rule("x", max_scope=0), "not a valid max_scope"),
-        (rule("x", pattern="x+"), "regular expressions are not supported"),
+        (rule("x", pattern="x("), "rule 'x': the pattern is no regular expression"),
         (rule("x", pattern=[{"LEMMA": "x"}]), "LEMMA is not supported"),
         (rule("x", pattern=[{"LOWER": "<nothing>"}]), "no word list <nothing>"),
         (rule("x", metadata={"also": "FAMILY"}), "rule 'x'"),

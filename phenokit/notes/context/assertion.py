@@ -1,5 +1,6 @@
 """Finding the cues around concepts, and the cue behind each flag."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from phenokit.core.errors import InputError
 from phenokit.core.schema import FLAGS
 from phenokit.notes.context import skeletons
 from phenokit.notes.context.scope import TERMINATE, Effect, decide
+from phenokit.notes.context.spacy_patterns import SpacyPatterns, needs_spacy
 from phenokit.notes.match.lexicon import Words
 from phenokit.notes.match.patterns import Patterns, Vocabulary
 from phenokit.notes.rules import Rules
@@ -24,6 +26,12 @@ _BYTES_PER_ENTRY = 150
 _MOST_CATEGORIES = 62
 # Every item of a list repeats the cues of its lead-in, so only the last few are taken.
 _MOST_LEADING = 12
+# A cue inside an entity counts only with one of these words. Many others belong to the name of a finding: "absent
+# reflexes", "non-small cell", "childhood glaucoma", "negative symptoms".
+_NEVER_IN_A_NAME = re.compile(
+    r"\b(no|not|n't|never|without|den(y|ies|ied)|neg(ative)? for|ruled? out|r / o|resolved|possibl[ey]|probabl[ey]"
+    r"|(un)?likely|suspected|questionable|(history|hx) of|h / o|family (history|hx)|mother|father|sister|brother)\b"
+)
 
 
 class Assertion:
@@ -35,7 +43,10 @@ class Assertion:
     def __init__(
         self, rules: Rules, vocabulary: Vocabulary, sections: Sequence[str], types: Sequence[frozenset[str]]
     ) -> None:
-        self._patterns = Patterns(rules.context_rules, vocabulary)
+        slow = {number: rule for number, rule in enumerate(rules.context_rules) if needs_spacy(rule)}
+        self._fast_rule = np.setdiff1d(np.arange(len(rules.context_rules)), list(slow))
+        self._patterns = Patterns([rules.context_rules[number] for number in self._fast_rule], vocabulary)
+        self._spacy_patterns = SpacyPatterns(slow)
         self._categories, self._types = rules.categories, types
         implied = [
             [
@@ -89,11 +100,48 @@ class Assertion:
         cause = cause[len(order) - len(targets) :]
         return np.append(first, 0)[cause], np.append(stop, 0)[cause]
 
+    def without_cues(
+        self, tokens: Tokens, words: Words, sentences: Sentences, targets: Spans, entities: np.ndarray
+    ) -> Spans:
+        """Shorten the targets at the positions `entities` by a cue at either end, and clear IN_CONCEPT on that cue.
+
+        Another tool may take a cue into its entity, as in "no fever" or "pneumonia ruled out". A cue in the middle
+        stays part of the name: "chest pain without exertion".
+        """
+        holding = np.unique(tokens.sentence[targets.first[entities]])
+        found = self._matches(tokens, words, sentences.first[holding], sentences.stop[holding])
+        found = found[found.longest(len(tokens), found.first, -found.label)]
+        cue_at = np.full(len(tokens), -1)
+        owner, token = ranges(found.first, found.stop)
+        cue_at[token] = owner
+        first, stop = targets.first.copy(), targets.stop.copy()
+
+        def faces(cue: int, side: str) -> bool:
+            if cue < 0 or not self._table[self._rule_kind[found.label[cue]]][f"ends_{side}"]:
+                return False
+            cue_words = (tokens.words[word] for word in tokens.word[found.first[cue] : found.stop[cue]])
+            return _NEVER_IN_A_NAME.search(" ".join(cue_words).lower()) is not None
+
+        for at in entities.tolist():
+            while faces(cue := cue_at[first[at]], "forward") and found.stop[cue] < stop[at]:
+                first[at] = found.stop[cue]
+            while faces(cue := cue_at[stop[at] - 1], "backward") and found.first[cue] > first[at]:
+                stop[at] = found.first[cue]
+        shortened = Spans(first, stop, targets.label)
+        words.shape[targets.covered(len(tokens)) & ~shortened.covered(len(tokens))] &= ~IN_CONCEPT
+        return shortened
+
+    def _matches(self, tokens: Tokens, words: Words, first: np.ndarray, stop: np.ndarray) -> Spans:
+        """Return every match in the given sentences, labelled with its rule's position."""
+        found = self._patterns.find(words.cue, words.shape, tokens.kind, first, stop)
+        found = Spans(found.first, found.stop, self._fast_rule[found.label])
+        return Spans.join(found, self._spacy_patterns.find(tokens, first, stop)) if self._spacy_patterns else found
+
     def _cues(
         self, tokens: Tokens, words: Words, first: np.ndarray, stop: np.ndarray, headers: Spans, targets: Spans
     ) -> Spans:
         """Return the longest cues in the given sentences, labelled with their kind."""
-        found = self._patterns.find(words.cue, words.shape, tokens.kind, first, stop)
+        found = self._matches(tokens, words, first, stop)
         found = found[~headers.covered(len(tokens))[found.first]]  # a header acts only through its section
         # Words of a concept are no cue: "migraine without aura". A cue that sets a flag may be one: "family history".
         cuts = targets.cuts(len(tokens))
@@ -133,6 +181,7 @@ class Assertion:
                 effects.append(Effect(category, "PSEUDO"))
             elif settings is not None and rule["direction"] != "PSEUDO":
                 flag, enders = FLAGS.index(settings["flag"]), frozenset(settings.get("terminated_by", []))
+                enders |= frozenset(rule.get("metadata", {}).get("terminated_by", []))
                 limits = rule.get("max_scope"), rule.get("max_targets")
                 rank = list(self._categories).index(category)
                 effects.append(Effect(category, rule["direction"], flag, enders, *limits, self._allowed(rule), rank))

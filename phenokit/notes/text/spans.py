@@ -1,12 +1,13 @@
 """Ranges of tokens, held as arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from phenokit.core.jit import helper, kernel
+from phenokit.notes.text.tokens import Tokens
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,17 @@ def ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarra
     sizes = stops - starts
     owner = np.arange(len(sizes)).repeat(sizes)
     return owner, np.arange(len(owner)) + (stops - sizes.cumsum())[owner]
+
+
+def locate(tokens: Tokens, placed: Sequence[tuple[int, int, int, Any]]) -> Spans:
+    """Return the tokens that each note, start and end touches, labelled with its position; white space has none."""
+    if not placed:
+        return NO_SPANS
+    note, start, end = np.array([place[:3] for place in placed], np.int64).T
+    notes = tokens.note.astype(np.int64) << 32
+    first = np.searchsorted(notes | tokens.end, note << 32 | start, "right")
+    stop = np.searchsorted(notes | tokens.start, note << 32 | end, "left")
+    return Spans(first, stop, np.arange(len(placed)))[stop > first]
 
 
 def collect(search: Callable[..., int], guess: int, *arguments: Any) -> Spans:
