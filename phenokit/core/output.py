@@ -13,6 +13,7 @@ from phenokit.core.errors import InputError
 StrPath = str | os.PathLike[str]
 # Marks a folder of nothing but results, so that it is not read as data if it lies inside a folder of inputs.
 RESULTS_MARKER = ".phenokit-results"
+LOCK = ".lock"
 _PARTIAL = ".partial-"
 _inputs: ContextVar[set[Path] | None] = ContextVar("inputs", default=None)
 
@@ -73,7 +74,23 @@ def results_folder(path: StrPath) -> Path:
 
 
 def _is_empty(folder: Path) -> bool:
-    return not folder.is_dir() or all(entry.name.startswith(_PARTIAL) for entry in folder.iterdir())
+    return not folder.is_dir() or all(
+        entry.name.startswith(_PARTIAL) or entry.name == LOCK for entry in folder.iterdir()
+    )
+
+
+def remove(path: Path) -> None:
+    """Remove a file or a whole folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def clear_partial_files(folder: Path) -> None:
+    """Remove what a killed process was writing. Call it only while holding the folder's lock."""
+    for path in folder.glob(f"{_PARTIAL}*"):
+        remove(path)
 
 
 @contextmanager

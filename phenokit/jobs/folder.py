@@ -1,7 +1,8 @@
 """The state of a resumable run: which inputs it has, which are finished, and the parts on disk.
 
 A part is done exactly when its files exist, and its name holds a hash of its notes. So the manifest may lag behind the
-parts at any moment, and a kill between any two steps loses no more than the chunks under way.
+parts at any moment, and a kill between any two steps loses no more than the chunks under way. A folder that
+holds a finished run stays as it is until the next one has finished in a draft inside it.
 """
 
 import hashlib
@@ -12,26 +13,25 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock, Timeout
 
-from phenokit.core.errors import InputError, PhenokitError, listing
-from phenokit.core.output import StrPath, atomic_file, private_folder
+from phenokit.core.errors import InputError, listing
+from phenokit.core.output import StrPath, atomic_file, clear_partial_files, remove
 from phenokit.core.provenance import provenance
+from phenokit.core.revision import DRAFT, link_files, locked, publish
 from phenokit.core.schema import MENTIONS
 from phenokit.io import Accounting, Part, Records
-from phenokit.io.clean.cleaning import RULES_VERSION
 from phenokit.io.mention_folder import LEDGER, MANIFEST, MENTION_FOLDER, has_part, read_manifest
 from phenokit.jobs.chunks import Chunk, Failures, parquet_bytes
 
 FAILED = "_failed.jsonl"
-_LOCK, _EMPTY = ".lock", "empty.parquet"
+_EMPTY = "empty.parquet"
 _PART = re.compile(r"(\d{6,})-\d{6,}-[0-9a-f]{12}\.parquet")
 _SAVE_SECONDS = 2
 _COUNTERS = ("dropped", "faults", "noticed")
@@ -41,25 +41,60 @@ Entry = dict[str, Any]
 
 
 @contextmanager
-def locked(out: StrPath) -> Iterator[Path]:
-    """Yield the output folder for this run alone. The system frees the lock however the process ends."""
-    is_new = not Path(out).expanduser().exists()
-    folder = private_folder(out)
-    if not (folder / MANIFEST).exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
-        raise InputError(f"{folder} already holds something else. Give a new or empty folder for the mentions.")
-    lock = FileLock(folder / _LOCK, mode=0o600)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise PhenokitError(f"Another run is writing to {folder}. Wait for it, or give another folder.") from None
-    try:
-        yield folder
-    finally:
-        if is_new and not (folder / MANIFEST).exists():  # the input was refused, so leave nothing behind
-            with suppress(OSError):
-                (folder / _LOCK).unlink()
-                folder.rmdir()
-        lock.release()
+def running(out: StrPath, annotator: str, notes: Records, overwrite: bool) -> Iterator["Run"]:
+    """Yield a run into a folder that no other may write to meanwhile. Earlier results stay until it has ended well."""
+    with locked(out, MANIFEST, "mentions") as folder:
+        earlier = read_manifest(folder)
+        if earlier and not overwrite:
+            _refuse_to_replace(folder, earlier, annotator, notes)
+        if not earlier or "accounting" not in earlier:
+            yield Run(folder, annotator, notes)
+            return
+        start_draft(folder, folder / DRAFT, annotator, notes)
+        yield Run(folder / DRAFT, annotator, notes)
+        publish(folder, MANIFEST, own_files(folder))
+
+
+def own_files(folder: Path) -> list[Path]:
+    """Return the files in a folder of mentions that annotation wrote."""
+    named = [path for name in (MANIFEST, FAILED, _EMPTY) if (path := folder / name).exists()]
+    return named + [path for path in (*folder.glob("*"), *(folder / LEDGER).glob("*")) if _PART.fullmatch(path.name)]
+
+
+def start_draft(folder: Path, draft: Path, annotator: str, notes: Records) -> None:
+    """Make `draft` a twin of a folder of mentions, unless a run that failed there got further with the same work."""
+
+    def usable_inputs(place: Path) -> set[str]:
+        manifest = read_manifest(place)
+        entries = manifest["inputs"] if manifest and manifest["annotator"] == annotator else []
+        return {entry["fingerprint"] for entry in entries} & {part.fingerprint for part in notes.parts}
+
+    drafted = usable_inputs(draft)
+    if not drafted or not drafted >= usable_inputs(folder):
+        remove(draft)
+        # The manifest comes last, so that a twin which a kill has cut short is made again.
+        link_files(sorted(own_files(folder), key=lambda path: path.name == MANIFEST), folder, draft)
+
+
+def _refuse_to_replace(folder: Path, earlier: dict[str, Any], annotator: str, notes: Records) -> None:
+    if earlier["annotator"] != annotator:
+        raise InputError(
+            f"{folder} holds mentions made with another dictionary, rule set, setting or version of phenokit. "
+            "Give a new folder, or replace them with overwrite=True (--overwrite)."
+        )
+    # Adding one text file to a folder changes a group of them, which is no reason to stop.
+    regrouped = any(part.is_group for part in notes.parts)
+    waiting, changed = Counter(part.fingerprint for part in notes.parts), []
+    for entry in earlier["inputs"]:
+        waiting[entry["fingerprint"]] -= 1
+        if waiting[entry["fingerprint"]] < 0 and not (entry["is_group"] and regrouped):
+            changed.append(entry["name"])
+    if changed:
+        raise InputError(
+            f"{folder} holds mentions from {listing(changed)}, which has changed, is read with other options, "
+            "or is no longer among the inputs. Give a new folder, or use overwrite=True (--overwrite), which "
+            "replaces only the mentions that no longer hold."
+        )
 
 
 class Run:
@@ -71,23 +106,16 @@ class Run:
         Each input's entry and reader, in the order of work: those that the folder already knew come first.
     """
 
-    def __init__(self, folder: Path, annotator: str, notes: Records, overwrite: bool) -> None:
+    def __init__(self, folder: Path, annotator: str, notes: Records) -> None:
         self.folder, self._notes, self._saved = folder, notes, 0.0
-        makers = {"annotator": annotator, "cleaning": RULES_VERSION}
-        old = read_manifest(folder) or makers | {"inputs": []}
-        is_made_alike = makers.items() <= old.items()
-        if not is_made_alike and not overwrite:
-            raise InputError(
-                f"{folder} holds mentions made with another dictionary, rule set, setting or version of phenokit. "
-                "Give a new folder, or replace them with overwrite=True (--overwrite)."
-            )
-        earlier = old["inputs"] if is_made_alike else []
-        self.inputs = self._match(earlier, overwrite)
+        old = read_manifest(folder) or {"annotator": annotator, "inputs": []}
+        earlier = old["inputs"] if old["annotator"] == annotator else []
+        self.inputs = self._match(earlier)
         fingerprints = {part.name: part.fingerprint for part in notes.parts}
         self._manifest = {
             "format": MENTION_FOLDER.id,
             "version": MENTION_FOLDER.version,
-            **makers,
+            "annotator": annotator,
             "notes": notes.fingerprint,
             "provenance": provenance({"annotator": annotator}, fingerprints),
             "inputs": [entry for entry, _ in self.inputs],
@@ -96,7 +124,7 @@ class Run:
         self._parts = self._sweep({entry["slot"] for entry, _ in self.inputs} & {entry["slot"] for entry in earlier})
         self._save()
 
-    def _match(self, entries: list[Entry], overwrite: bool) -> list[tuple[Entry, Part]]:
+    def _match(self, entries: list[Entry]) -> list[tuple[Entry, Part]]:
         waiting: dict[str, list[Part]] = {}
         for part in self._notes.parts:
             waiting.setdefault(part.fingerprint, []).append(part)
@@ -110,15 +138,6 @@ class Run:
                 entry = {key: entry[key] for key in ("slot", "fingerprint", "is_group")}
             part = waiting[entry["fingerprint"]].pop(0)
             inputs.append((entry | {"name": part.name}, part))
-        # Adding one text file to a folder changes a group of them, which is no reason to stop.
-        regrouped = any(part.is_group for part in self._notes.parts)
-        changed = [entry["name"] for entry in gone if not (entry["is_group"] and regrouped)]
-        if changed and not overwrite:
-            raise InputError(
-                f"{self.folder} holds mentions from {listing(changed)}, which has changed, is read with other options, "
-                "or is no longer among the inputs. Give a new folder, or use overwrite=True (--overwrite), which "
-                "replaces only the mentions that no longer hold."
-            )
         new = [part for part in self._notes.parts if part in waiting[part.fingerprint]]
         first = 1 + max((entry["slot"] for entry in entries), default=0)
         for slot, part in enumerate(new, first):
@@ -129,10 +148,10 @@ class Run:
     def _sweep(self, slots: set[int]) -> dict[int, set[str]]:
         """Remove half-written files and the parts of all other slots. Return the parts that remain, by slot."""
         kept: dict[int, set[str]] = {}
-        for path in [*self.folder.iterdir(), *(self.folder / LEDGER).glob("*")]:
-            if path.name.startswith(".partial-"):
-                shutil.rmtree(path)
-            elif path.name in (_EMPTY, FAILED):
+        clear_partial_files(self.folder)
+        clear_partial_files(self.folder / LEDGER)
+        for path in own_files(self.folder):
+            if path.name in (_EMPTY, FAILED):
                 path.unlink()
             elif named := _PART.fullmatch(path.name):
                 if int(named[1]) in slots:

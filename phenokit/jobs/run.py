@@ -21,7 +21,7 @@ from phenokit.io import Part, Records, RecordsLike, Seen, as_records, row_keys
 from phenokit.io.mention_folder import has_part
 from phenokit.jobs.chunks import Chunk, annotate_chunk, cut, encode_chunk
 from phenokit.jobs.cluster import Cluster, dask_pool
-from phenokit.jobs.folder import FAILED, Entry, Run, locked
+from phenokit.jobs.folder import FAILED, Entry, Run, running
 from phenokit.jobs.pool import Pool, in_order, local_pool
 from phenokit.jobs.protocol import BatchAnnotator
 
@@ -103,8 +103,10 @@ def annotate_to(
     """
     records = as_records(notes, "notes")
     try:
-        with locked(out) as folder, _open_pool(annotator, records, workers, cluster) as pool:
-            run = Run(folder, annotator.fingerprint, records, overwrite)
+        with (
+            _open_pool(annotator, records, workers, cluster) as pool,
+            running(out, annotator.fingerprint, records, overwrite) as run,
+        ):
             with _progress(records) as advance:
                 fresh = _Job(run, advance).work(annotator, pool)
             failed = run.finish()
@@ -121,7 +123,7 @@ def annotate_to(
     account, mentions = records.accounting, sum(entry["mentions"] for entry in entries)
     table = pd.DataFrame(failed, columns=["file", "note_id", "reason"])
     annotated = account.kept - len(lost)
-    return Summary(folder, annotated, mentions, annotated - fresh, table, account.to_dict())
+    return Summary(Path(out).expanduser(), annotated, mentions, annotated - fresh, table, account.to_dict())
 
 
 class _Job:

@@ -41,6 +41,8 @@ _Batches = Iterator[tuple[list[pa.Array], np.ndarray]]
 class Parquet(FileTable):
     """A Parquet file. Folders named ``column=value`` above it add columns, as Spark and Hive write them."""
 
+    stores_names = True
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         with self._open() as file:
@@ -118,7 +120,7 @@ class JsonLines(FileTable):
         self.resource_types = {str(item.get("resourceType")) for item in first}
 
     def objects(self, account: Accounting, size: int = BATCH_BYTES) -> Iterator[list[tuple[int, dict[str, Any]]]]:
-        """Yield lists of objects with their line numbers, counting the lines that hold none as malformed."""
+        """Yield lists of objects with their line numbers, counting the lines that begin none as malformed."""
         row, blocks = 1, self.blocks(account, size)
         for block in blocks:
             if row == 1 and re.match(rb"\s*(\[|\{[ \t]*[\r\n])", block):
@@ -132,10 +134,18 @@ class JsonLines(FileTable):
                     item = self._lenient(line)
                 if isinstance(item, dict):
                     found += [(number, one) for one in _unbundled(item)]
+                elif line.lstrip().startswith(b"{"):
+                    raise self._damaged(number)
                 elif line.strip():
                     reject_malformed(account, number)
             row = number + 1
             yield found
+
+    def _damaged(self, line: int) -> InputError:
+        return InputError(
+            f"{self.name}, line {line}, is not one whole JSON object: it is cut short, runs into the next, or is "
+            "nested too deeply. Export it again, with one object a line."
+        )
 
     def _lenient(self, line: bytes) -> Any:
         """Read what Python's own writer allows and the standard does not: NaN, and half a surrogate pair."""
@@ -161,10 +171,13 @@ class JsonLines(FileTable):
 
         names = [(self.header[at], self.keys[at]) for at in positions]
         for found in self.objects(account):
-            columns = [
-                from_objects([item[name] if name in item else spelled_otherwise(item, key) for _, item in found])
-                for name, key in names
-            ]
+            try:
+                columns = [
+                    from_objects([item[name] if name in item else spelled_otherwise(item, key) for _, item in found])
+                    for name, key in names
+                ]
+            except RecursionError:
+                raise InputError(f"{self.name} has a value that is nested too deeply. Save it as text.") from None
             yield columns, np.array([row for row, _ in found], np.int64)
 
 

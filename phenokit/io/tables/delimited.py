@@ -1,17 +1,14 @@
 """Text tables: CSV and its relatives.
 
 The file is read in blocks of whole rows, so that memory stays flat and a field may have any length. Arrow parses a
-regular block. Python's parser takes one with ragged rows or stray quotes, where Arrow would stop or join rows.
+regular block. One with ragged rows, stray quotes or rows that may have merged goes to `irregular`.
 """
 
 import csv
-import io
 import re
 from collections.abc import Collection, Iterator
-from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,10 +17,18 @@ import pyarrow.csv
 
 from phenokit.core.errors import InputError
 from phenokit.io.accounting import Accounting
-from phenokit.io.tables.raw import LONGEST_ROW, FileTable, from_rows, header_score, reject_malformed
+from phenokit.io.tables.irregular import MOST_NOTE_LINES, Irregular, Style
+from phenokit.io.tables.quoting import Record, Splitter
+from phenokit.io.tables.raw import LONGEST_ROW, FileTable, header_score
+from phenokit.io.tables.shape import RowShape
 
 _SEPARATORS = ",\t;|~^\x01\x1f "
 _TITLE_LINES = 50
+# A row's shape is learned from this many rows at the start of a file, and as many of each block.
+_SAMPLE_ROWS, _SAMPLE_BYTES = 50, 1 << 18
+# Past this a row can only be one quoted cell, which text without a quote cannot end.
+_LONG_ROW = 32 << 20
+_NOTE_KEYS = ("text", "notetext", "reporttext")
 _QUOTE = ord('"')
 _ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\\": "\\"}
 
@@ -41,15 +46,19 @@ def _unescaped(column: pa.Array) -> pa.Array:
     return pc.replace_with_mask(column, escaped.fill_null(False), pa.array(plain, column.type))
 
 
+def _from_cells(rows: list[list[str]], positions: list[int]) -> list[pa.Array]:
+    return [pa.array([row[at] or None for row in rows], pa.string()) for at in positions]
+
+
 class Delimited(FileTable):
     """A text table whose header and separator are those that show the most `expected` column names."""
 
     def __init__(self, path: Path, expected: Collection[str], encoding: str | None = None) -> None:
         super().__init__(path, encoding)
         csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
-        lines = [
-            self.decode(line) for line in next(self.blocks(Accounting(), 1 << 16), b"").splitlines()[:_TITLE_LINES]
-        ]
+        start = next(self.blocks(Accounting(), 1 << 16), b"")
+        lines = [self.decode(line) for line in start.splitlines()[:_TITLE_LINES]]
+        self._line_end = "\r" if re.match(rb"[^\r\n]*\r(?![\r\n])", start) else "\n"
         if not any(line.strip() for line in lines):
             raise InputError(f"{self.name} is empty. Export it again.")
         if "\0" in lines[0].strip("\0"):  # UTF-16 without its mark is valid UTF-8, with a NUL in every word
@@ -94,44 +103,114 @@ class Delimited(FileTable):
         start = next((found.end() for found in header_ends), len(first))
         return self._title_lines + 2, chain(filter(None, [first[start:]]), blocks, [b""])
 
-    def _batches(self, positions: list[int], account: Accounting) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
-        (row, blocks), rest = self.body(account), b""
-        for fresh in blocks:
-            if len(rest) > LONGEST_ROW:
-                raise InputError(f"{self.name}, row {row}, is longer than 256 MB. Look for a quote left open.")
-            if not (block := rest + fresh):
-                return
-            if fresh and (regular := self._regular(block, positions)):
-                columns, rest = regular
-                rows = np.arange(row, row + len(columns[0]))
-                row += len(rows)
-            else:
-                columns, rows, rest, row = self._irregular(block, positions, row, not fresh, account)
-            yield list(map(_unescaped, columns)) if self.separator == "\t" and b"\\n" in block else columns, rows
+    def _note_position(self) -> int | None:
+        if self.note_column is not None:
+            return self.position(self.note_column)
+        return None if self.pads_rows else next((at for at, key in enumerate(self.keys) if key in _NOTE_KEYS), None)
 
-    def _whole_rows(self, block: bytes) -> int:
-        """Return where the last whole row ends, or 0 if any quote neither opens nor closes a field."""
+    def _sample(self, text: str) -> list[Record]:
+        """Return the first records, taking their quotes on trust."""
+        splitter, records, start = Splitter(self.separator, len(self.header)), [], 0
+        while start < len(text) and len(records) < _SAMPLE_ROWS:
+            record = splitter.quoted(text, start)
+            if record is None and records and splitter.is_left_open(text, start):
+                break
+            records.append(record or splitter.line(text, start))
+            start = records[-1].end
+        return records
+
+    def _start(self, first: bytes, row: int, account: Accounting) -> Irregular:
+        """Learn from the first block what the rows look like."""
+        records = self._sample(first[:_SAMPLE_BYTES].decode(errors="ignore"))
+        shape = RowShape(self.header, self.separator, self._note_position(), (record.cells for record in records))
+        quoted = [record.quoted for record in records if any(record.cells)]
+        # One or two notes may begin with a quote by chance.
+        always_quoted = frozenset.intersection(*quoted) if len(quoted) > 2 else frozenset()
+        style = Style(self._line_end, self._spaced, self.pads_rows, always_quoted)
+        return Irregular(self.name, self.header, shape, style, account, row)
+
+    def _batches(self, positions: list[int], account: Accounting) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
+        row, blocks = self.body(account)
+        first = next(blocks)
+        reader = self._start(first, row, account)
+        waiting: list[bytes] = []
+        tried = size = 0
+        for fresh, following in pairwise(chain([first], blocks)):
+            waiting.append(fresh)
+            size += len(fresh)
+            if size > LONGEST_ROW:
+                raise reader.refusal("is longer than 256 MB. Look for a quote that is left open.")
+            # A row that is still open is tried again when it has doubled, so that the cost stays linear.
+            if following and (size < 2 * tried or (tried > _LONG_ROW and b'"' not in fresh)):
+                continue
+            columns, rows, rest = self._read(b"".join(waiting), positions, reader, ended=not following)
+            waiting, tried, size = [rest], len(rest), len(rest)
+            yield columns, rows
+
+    def _read(
+        self, block: bytes, positions: list[int], reader: Irregular, ended: bool
+    ) -> tuple[list[pa.Array], np.ndarray, bytes]:
+        """Return the columns and numbers of the rows that are whole, and the text after them."""
+        cut = len(block) if ended else self._last_note(block, reader)
+        end, has_breaks = self._whole_rows(block, cut)
+        table = self._regular(block, end, positions, reader, has_breaks) if end and (end == cut or not ended) else None
+        if table is not None:
+            columns = [table[str(at)].chunk(0) for at in positions]
+            columns = [pc.utf8_ltrim(column, " ") for column in columns] if self._spaced else columns
+            rows, rest = np.arange(reader.row, reader.row + len(table)), block[end:]
+            reader.row += len(table)
+        else:
+            cells, numbers, text = reader.read(self.decode(block[:cut]), ended)
+            columns, rows, rest = (
+                _from_cells(cells, positions),
+                np.array(numbers, np.int64),
+                text.encode() + block[cut:],
+            )
+        return list(map(_unescaped, columns)) if self.separator == "\t" and b"\\n" in block else columns, rows, rest
+
+    def _last_note(self, block: bytes, reader: Irregular) -> int:
+        """Return where the last row of notes begins, since the next block may hold more lines of it."""
+        end, mark = len(block), self._line_end.encode()
+        for _ in range(MOST_NOTE_LINES if reader.shape.note else 0):
+            start = block.rfind(mark, 0, end - 1) + 1
+            if reader.starts_row(block[start : min(end, start + _SAMPLE_BYTES)].decode(errors="ignore")):
+                return start
+            if not (end := start):
+                break
+        return len(block)
+
+    def _whole_rows(self, block: bytes, end: int) -> tuple[int | None, bool]:
+        """Return where the last whole row before `end` ends, and whether a quoted cell holds a line break.
+
+        The end is None if any quote neither opens nor closes a cell.
+        """
         if b'"' not in block:
-            return len(block)
-        data = np.frombuffer(b"".join([b"\n", block, b"\n"]), np.uint8)
+            return end, False
+        data = np.frombuffer(block, np.uint8, end)
         quotes = np.flatnonzero(data == _QUOTE)
         borders = np.zeros(256, bool)
         borders[list(f'\r\n"{self.separator}'.encode())] = True
-        if not (borders[data[quotes[::2] - 1]].all() and borders[data[quotes[1::2] + 1]].all()):
-            return 0
-        end, before = len(block), len(quotes)
-        while before % 2:  # inside a quoted field: go back to the line on which it opens
-            opening = quotes[before - 1] - 1
+        # At either end of the block a quote is compared with itself, and passes.
+        neighbours = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
+        if not borders[data.take(neighbours, mode="clip")].all():
+            return None, False
+        before = len(quotes)
+        while before % 2:  # inside a quoted cell: go back to the line on which it opens
+            opening = quotes[before - 1]
             newline = block.rfind(b"\n", 0, opening)
             end = max(newline, block.rfind(b"\r", newline + 1, opening)) + 1
-            before = int(np.searchsorted(quotes, end, side="right"))
-        return end
+            before = int(np.searchsorted(quotes, end))
+        breaks = np.flatnonzero(data[:end] == ord(self._line_end))
+        return end, bool((np.searchsorted(quotes, breaks) % 2).any())
 
-    def _regular(self, block: bytes, positions: list[int]) -> tuple[list[pa.Array], bytes] | None:
-        end = self._whole_rows(block)
-        names = [str(at) for at in range(len(self.header))]
-        wanted = [names[at] for at in positions]
-        with suppress(pa.ArrowInvalid):
+    def _regular(
+        self, block: bytes, end: int, positions: list[int], reader: Irregular, has_breaks: bool
+    ) -> pa.Table | None:
+        """Parse rows with Arrow, into columns named by position. Return None if any row needs a closer look."""
+        shape, names = reader.shape, [str(at) for at in range(len(self.header))]
+        checked = range(len(names)) if has_breaks or shape.note is not None else positions
+        wanted = [names[at] for at in checked]
+        try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(block)[:end],
                 pyarrow.csv.ReadOptions(column_names=names, block_size=end + 1, use_threads=False),
@@ -142,61 +221,11 @@ class Delimited(FileTable):
                     null_values=[""],
                     strings_can_be_null=True,
                 ),
-            )
-            columns = [column.chunk(0) for column in table.combine_chunks().columns]
-            return [pc.utf8_ltrim(column, " ") for column in columns] if self._spaced else columns, block[end:]
-        return None
-
-    def _irregular(
-        self, block: bytes, positions: list[int], row: int, ended: bool, account: Accounting
-    ) -> tuple[list[pa.Array], np.ndarray, bytes, int]:
-        lines = io.StringIO(self.decode(block), newline="").readlines()
-        width, rows, numbers, done = len(self.header), [], [], 0
-        for done, cells in self._split(lines, ended):  # noqa: B007
-            filled = any(map(str.strip, cells)) and cells != ["```"]
-            if any(map(str.strip, cells[width:])) or (filled and 2 * len(cells) <= width and not self.pads_rows):
-                reject_malformed(account, row)
-            elif filled:
-                rows.append(cells if len(cells) >= width else cells + [None] * (width - len(cells)))
-                numbers.append(row)
-            row += 1
-        return from_rows(rows, positions), np.array(numbers, np.int64), "".join(lines[done:]).encode(), row
-
-    def _split(self, lines: list[str], ended: bool) -> Iterator[tuple[int, list]]:
-        """Yield each whole row's cells, with the number of lines used so far."""
-        done, escape = 0, None
-        while done < len(lines):
-            start = done
-            reader = csv.reader(
-                map(lines.__getitem__, range(start, len(lines))),
-                delimiter=self.separator,
-                escapechar=escape,
-                skipinitialspace=self.separator != "\t",
-                strict=True,
-            )
-            try:
-                for cells in reader:
-                    if len(cells) > len(self.header) and not escape and any(cell.endswith("\\") for cell in cells):
-                        raise csv.Error
-                    done = start + reader.line_num
-                    yield done, cells
-            except csv.Error as error:
-                if "end of data" in str(error) and not ended:
-                    return
-                record = lines[done : start + reader.line_num]
-                if not escape and any('\\"' in line for line in record):  # as Spark and MySQL write a quote
-                    escape = "\\"
-                    continue
-                used, cells = self._mend(record, reader.dialect)
-                done += used
-                yield done, cells
-
-    def _mend(self, record: list[str], dialect: Any) -> tuple[int, list[str]]:
-        """Return the lines used and the cells of a row with a misplaced quote; too many cells if it cannot be read."""
-        # Spaces after a closing quote are harmless. Any other quote is the text's own, in an unquoted field.
-        tidy = re.sub(rf'" +(?=[{re.escape(self.separator)}\r\n]|$)', '"', "".join(record))
-        with suppress(csv.Error, ValueError):
-            (cells,) = csv.reader(io.StringIO(tidy, newline=""), dialect)
-            return len(record), cells
-        cells = record[0].rstrip("\r\n").split(self.separator)
-        return 1, cells if len(cells) == len(self.header) else ["?"] * (len(self.header) + 1)
+            ).combine_chunks()
+        except pa.ArrowInvalid:
+            return None
+        if has_breaks and reader.may_hide_rows(table):
+            return None
+        if b'"' in block:
+            reader.saw_quotes(needed=has_breaks)
+        return None if shape.note is not None and reader.may_hold_note_lines(table) else table

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from phenokit.core.encoding import decoded, marked_encoding
 from phenokit.core.errors import InputError, listing
 from phenokit.core.output import mark_input
 from phenokit.core.provenance import file_hash
@@ -23,7 +24,10 @@ ROW = "#row"
 BATCH_BYTES = 8 << 20
 BATCH_ROWS = 250_000
 LONGEST_ROW = 256 << 20
-_COLUMN_WORD = re.compile(r"(?i)(\w+[ _])?(\w*_)?(id|mrn|date|text|code|term|concept|number|phenotype)")
+_COLUMN_WORD = re.compile(
+    r"(\w+ |\w*_|\w*[a-z](?=[A-Z]))?"
+    r"(?i:id|mrn|date|dob|when|text|body|code|icd|dx|term|concept|cui|number|num|phenotype|phecode|label|sex|[fi]id)"
+)
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
@@ -39,11 +43,16 @@ def header_score(cells: Sequence[Any], expected: Collection[str]) -> tuple[int, 
     return len({name for name in names if name in expected}), len(names)
 
 
-def _is_header(cells: Sequence[str]) -> bool:
-    """Tell names from the first row of a file without a header, which is a patient's and must not be shown."""
-    shaped = all(re.fullmatch(r"[^\W\d][^.!?:\n]{0,39}|\S{1,40}(?<![\d.])", cell) for cell in cells)
-    # A few words could be a name or a sentence, unless one cell says what columns often say.
-    return shaped and (not any(" " in cell for cell in cells) or any(map(_COLUMN_WORD.fullmatch, cells)))
+def _names_to_show(header: Sequence[str]) -> list[str]:
+    """Return the cells of a header that are surely names. In a damaged file the header may be a patient's row.
+
+    A row with a date, a number or a sentence is no header. Nor is one in which no cell says what columns often say,
+    if it could be a few words of a note. Of a header, only single words and such names are shown.
+    """
+    if not all(re.fullmatch(r"[^\W\d][^.!?:\n]{0,39}|\S{1,40}(?<![\d.])", cell) for cell in header):
+        return []
+    telling = [cell for cell in header if _COLUMN_WORD.fullmatch(cell)]
+    return [cell for cell in header if cell in telling or not re.search(r" |\d{3}", cell)] if telling else []
 
 
 def file_type(path: Path) -> str:
@@ -60,6 +69,10 @@ class RawTable(ABC):
     size: int = 0
     # People who type a table leave off empty cells at the end of a row. In an export, such a row is a fragment.
     pads_rows = False
+    # The container keeps its columns' names apart from its rows, so no row can pass for the header.
+    stores_names = False
+    # The column that holds notes, whose own line breaks and separators may have split a row.
+    note_column: str | None = None
 
     @abstractmethod
     def _batches(self, positions: list[int], account: Accounting) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
@@ -80,6 +93,9 @@ class RawTable(ABC):
         """The header, as `column_key` gives it."""
         return [column_key(name) for name in self.header]
 
+    def widen(self, names: Collection[str]) -> None:  # noqa: B027
+        """Take in every part of the source that has these columns, with the further columns of each."""
+
     def has(self, *names: str) -> bool:
         """Tell whether all these columns are there."""
         return all(column_key(name) in self.keys for name in names)
@@ -99,8 +115,10 @@ class RawTable(ABC):
         """Return the error for columns that are not there."""
         if not (header := [name for name in self.header if name]):
             return InputError(f"{self.name} is empty. Export it again.")
-        named = _is_header(header)
-        found = f"Its columns are {listing(header, 30)}." if named else "Its first row does not look like a header."
+        shown = header if self.stores_names else _names_to_show(header)
+        others = f", and {len(header) - len(shown):,} more" if len(shown) < len(header) else ""
+        found = f"Its columns are {listing(shown, 30)}{others}."
+        found = found if shown else "Its first row does not look like a header."
         return InputError(f"{self.name} has no column {listing(names)}. {found} {remedy}")
 
     def batches(self, names: Collection[str], account: Accounting) -> Iterator[pa.RecordBatch]:
@@ -164,27 +182,35 @@ class FileTable(RawTable):
 
     def blocks(self, account: Accounting, size: int = BATCH_BYTES) -> Iterator[bytes]:
         """Yield the text in UTF-8, in whole lines, about `size` bytes at a time."""
-        with self.path.open("rb") as file:
-            try:
-                stream = pa.input_stream(file, compression=_CODECS.get(self.path.suffix.lower()))
-                stream = pa.transcoding_input_stream(stream, self.encoding or "utf-8", "utf-8")
-                rest = stream.read(3).removeprefix(codecs.BOM_UTF8)
-                while fresh := stream.read(max(size, len(rest))):
-                    # A final CR may be half of a CRLF.
-                    newline = fresh.rfind(b"\n")
-                    end = max(newline, fresh.rfind(b"\r", newline + 1, -1)) + 1
+        compression = _CODECS.get(self.path.suffix.lower())
+        try:
+            with self.path.open("rb") as file:
+                encoding = self.encoding or marked_encoding(pa.input_stream(file, compression=compression).read(4))
+            with self.path.open("rb") as file:
+                stream = pa.input_stream(file, compression=compression)
+                for block in self._lines(pa.transcoding_input_stream(stream, encoding or "utf-8", "utf-8"), size):
                     account.fraction = file.tell() / max(self.size, 1)
-                    if end:
-                        yield rest + memoryview(fresh)[:end]
-                    rest = fresh[end:] if end else rest + fresh
-                    if len(rest) > LONGEST_ROW:
-                        raise InputError(f"{self.name} has a line of more than 256 MB. Save one row a line.")
-            except UnicodeError:
-                raise self.undecodable() from None
-            except OSError as error:
-                raise InputError(f"{self.name} is damaged or cut short ({error}). Copy it again.") from None
-        if rest:
-            yield rest
+                    yield block if encoding or block.isascii() else decoded(block).encode()
+        except UnicodeError:
+            raise self.undecodable() from None
+        except (PermissionError, FileNotFoundError):
+            raise
+        except OSError as error:
+            raise InputError(f"{self.name} is damaged or cut short ({error}). Copy it again.") from None
+
+    def _lines(self, stream: pa.NativeFile, size: int) -> Iterator[bytes]:
+        rest = stream.read(3).removeprefix(codecs.BOM_UTF8)
+        while len(fresh := stream.read(wanted := max(size, len(rest)))) == wanted:
+            # A final CR may be half of a CRLF.
+            newline = fresh.rfind(b"\n")
+            end = max(newline, fresh.rfind(b"\r", newline + 1, -1)) + 1
+            if end:
+                yield rest + memoryview(fresh)[:end]
+            rest = fresh[end:] if end else rest + fresh
+            if len(rest) >= LONGEST_ROW:
+                raise InputError(f"{self.name} has a line of more than 256 MB. Save one row a line.")
+        if rest or fresh:
+            yield rest + fresh
 
     def decode(self, block: bytes) -> str:
         """Return some of the file as text."""
@@ -196,6 +222,6 @@ class FileTable(RawTable):
     def undecodable(self) -> InputError:
         """Return the error for a file in another encoding."""
         return InputError(
-            f"{self.name} is not {self.encoding or 'UTF-8'} text. Save it as UTF-8, or set encoding (--encoding), "
-            "for example to 'cp1252' or 'utf-16' for a file from Windows."
+            f"{self.name} is not {self.encoding or 'UTF-8, Windows-1252 or marked UTF-16'} text. Save it as UTF-8, or "
+            "set encoding (--encoding), for example to 'utf-16-le' or 'cp932'."
         )

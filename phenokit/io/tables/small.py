@@ -46,6 +46,7 @@ def read_whole(table: RawTable, required: Sequence[str], optional: Sequence[str]
     """Do what `read_table` does, for a table that is already open."""
     if absent := [name for name in required if not table.has(name)]:
         raise table.missing(absent, f"It needs {listing(required, 30)}.")
+    table.widen(required)
     known = {table.position(name): name for name in (*optional, *required) if table.has(name)}
     names = {name: known.get(at, name) for at, name in enumerate(table.header) if column_key(name)}
     table.pads_rows = True

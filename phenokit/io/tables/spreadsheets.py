@@ -1,6 +1,7 @@
 """Tables in the sheets of a workbook."""
 
 import hashlib
+import sys
 from collections.abc import Collection, Iterator
 from copy import copy
 from functools import cached_property
@@ -13,7 +14,10 @@ import pyarrow as pa
 
 from phenokit.core.errors import InputError
 from phenokit.io.accounting import Accounting
-from phenokit.io.tables.raw import FileTable, column_key, file_type, from_rows, header_score
+from phenokit.io.tables.arrays import from_objects
+from phenokit.io.tables.grid_size import refuse_stray_cells
+from phenokit.io.tables.raw import FileTable, column_key, file_type, header_score
+from phenokit.io.tables.shape import RowShape, form_of
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -21,8 +25,9 @@ SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 class _Worksheet(NamedTuple):
     name: str
     known: int  # the expected names in its header
-    header_row: int
+    header_row: int  # -1 in a sheet that goes on from the one before it
     header: list[str]
+    first_rows: list[list[str]]
 
     @property
     def columns(self) -> frozenset[str]:
@@ -34,15 +39,37 @@ class Spreadsheet(FileTable):
 
     def __init__(self, path: Path, expected: Collection[str]) -> None:
         super().__init__(path)
-        self._all = []
+        refuse_stray_cells(self.path, self.name)
+        self._all: list[_Worksheet] = []
         for name, rows in self._rows():
             if top := list(islice(rows, 50)):
-                scores = [header_score(row, expected) for row in top]
-                at = scores.index(max(scores))
-                self._all.append(_Worksheet(name, scores[at][0], at, [str(cell).strip() for cell in top[at]]))
+                self._all.append(self._continued(name, top) or _with_header(name, top, expected))
         if not self._all:
             raise InputError(f"{self.name} is empty. Export it again.")
         self._choose(max(self._all, key=lambda sheet: sheet.known))
+
+    def _continued(self, name: str, top: list[list[Any]]) -> _Worksheet | None:
+        """Return a sheet that begins with a row like those of the sheet before it, as when that one was full."""
+        rows = _filled_rows(top)
+        if not self._all or not rows or not (before := self._all[-1]).first_rows:
+            return None
+        shape, first = RowShape(before.header, "\t", None, before.first_rows), rows[0]
+        numbered = [at for at, form in shape.usual.items() if form != "word"]
+        if not numbered or shape.misfits(first) or not all(at < len(first) and form_of(first[at]) for at in numbered):
+            return None
+        narrowest = min(max(at for at, cell in enumerate(row) if cell) for row in before.first_rows) + 1
+        if not narrowest <= len(first) <= len(before.header):
+            raise InputError(f"{self.name}, sheet {name!r}, has rows but no header. Add a header, or remove the sheet.")
+        return before._replace(name=name, header_row=-1)
+
+    def widen(self, names: Collection[str]) -> None:
+        chosen, keys = next(iter(self._sheets.values())), set(map(column_key, names))
+        for sheet in self._all:
+            if keys and keys <= sheet.columns & chosen.columns:
+                self._sheets[sheet.name] = sheet
+                known = set(map(column_key, self.header))
+                self.header = self.header + [name for name in sheet.header if column_key(name) not in {"", *known}]
+        vars(self).pop("keys", None)
 
     def _choose(self, first: _Worksheet) -> None:
         self.header = first.header
@@ -84,14 +111,34 @@ class Spreadsheet(FileTable):
             raise InputError(f"{self.name} cannot be opened as a spreadsheet. Save it without a password.") from None
 
     def _batches(self, positions: list[int], account: Accounting) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
+        row = 1
         for name, rows in self._rows(self._sheets):
             sheet = self._sheets[name]
             keys = [column_key(cell) for cell in sheet.header]
-            own = [at if keys == self.keys or not self.keys[at] else keys.index(self.keys[at]) for at in positions]
-            row, body = sheet.header_row + 2, islice(rows, sheet.header_row + 1, None)
+            own = [self._place_in(keys, at) for at in positions]
+            # Numbers run on from sheet to sheet, so that each names one row.
+            row, body = row + sheet.header_row + 1, islice(rows, sheet.header_row + 1, None)
             while some := list(islice(body, 5000)):
-                yield from_rows(some, own), np.arange(row, row + len(some))
+                columns = [from_objects([cells[at] if at < len(cells) else None for cells in some]) for at in own]
+                yield columns, np.arange(row, row + len(some))
                 row += len(some)
+
+    def _place_in(self, keys: list[str], at: int) -> int:
+        """Return where a sheet with these `keys` has one of the table's columns, or a place past its end."""
+        if keys[at : at + 1] == self.keys[at : at + 1] or not self.keys[at]:
+            return at
+        return keys.index(self.keys[at]) if self.keys[at] in keys else sys.maxsize
+
+
+def _with_header(name: str, top: list[list[Any]], expected: Collection[str]) -> _Worksheet:
+    scores = [header_score(row, expected) for row in top]
+    at = scores.index(max(scores))
+    return _Worksheet(name, scores[at][0], at, [str(cell).strip() for cell in top[at]], _filled_rows(top[at + 1 :]))
+
+
+def _filled_rows(rows: list[list[Any]]) -> list[list[str]]:
+    """Return the rows that hold anything, as text."""
+    return [cells for row in rows if any(cells := from_objects(row).fill_null("").to_pylist())]
 
 
 def _filled(rows: Iterator[list[Any]], sheet: Any) -> Iterator[list[Any]]:

@@ -21,6 +21,7 @@ class Query(RawTable):
     """A query on a DB-API connection, or on a SQLAlchemy engine or connection. Each pass runs it again."""
 
     name = "the query"
+    stores_names = True
 
     def __init__(self, query: object, connection: Any) -> None:
         if not isinstance(query, str):

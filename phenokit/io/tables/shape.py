@@ -1,0 +1,145 @@
+"""What the rows of a text table look like, so that a row can be told from a line of a note.
+
+Ids and dates keep their form from row to row. The columns that hold them are the table's *anchors*.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from phenokit.io.missing import MISSING_DATE
+from phenokit.io.tables.raw import column_key
+
+_MONTH = r"(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
+_DAY = rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
+# A cell has the first of these forms that fits it. The patterns suit both Python and Arrow.
+_FORMS = {
+    "date": rf"(?:{_DAY})(?:[ T:]\d[\d:.+ A-Z-]*)?",
+    "whole number": r"-?\d+(?:\.0)?",
+    "fraction": r"-?\d*\.\d+",
+    "code": r"[A-Za-z_.:/#-]*\d[\w.:/#-]*",
+    "word": r"[\w.:/#-]+",
+}
+_FORM = re.compile("|".join(f"({pattern})" for pattern in _FORMS.values()))
+_NUMBERED = {"date", "whole number", "fraction", "code"}
+_PATIENT = re.compile(r"(pat|patient|person|subject|member)(id|num|number)?|.*mrn|empi|eid")
+_ID_OR_DATE = re.compile(r"(?!vocabulary|domain|conceptclass).*(id|num|number|date|time)")
+# No id or date is longer, so a cell of prose is passed over at once.
+_LONGEST_ANCHOR = 100
+
+
+def form_of(cell: str | None) -> str | None:
+    """Return the form of a cell, or None if it holds no value.
+
+    Examples
+    --------
+    >>> [form_of(cell) for cell in ("3/25/2020", "007", "7.2", "N12", "Glucose", "no fever", "NULL")]
+    ['date', 'whole number', 'fraction', 'code', 'word', 'prose', None]
+    """
+    if cell and len(cell) > _LONGEST_ANCHOR:
+        return "prose"
+    if not cell or not (cell := cell.strip()) or cell in MISSING_DATE:
+        return None
+    found = _FORM.fullmatch(cell)
+    return list(_FORMS)[found.lastindex - 1] if found and found.lastindex else "prose"
+
+
+class RowShape:
+    """The forms of a table's anchors.
+
+    Attributes
+    ----------
+    usual
+        The form of each anchor in the first row that has a value there, by position.
+    expected
+        The positions that the header names as ids or dates.
+    """
+
+    def __init__(self, header: Sequence[str], separator: str, note: int | None, rows: Iterable[Sequence[str]]) -> None:
+        """`note` is the position of the notes' text, if there is any, and `rows` are the first of the table."""
+        keys = [column_key(name) for name in header]
+        self.width, self.separator, self.note = len(header), separator, note
+        patients = [at for at, key in enumerate(keys) if _PATIENT.fullmatch(key)]
+        self.expected = [at for at, key in enumerate(keys) if at in patients or _ID_OR_DATE.fullmatch(key)]
+        first: dict[int, str] = {}
+        rows = list(rows)
+        for row in rows:
+            # What stands before the text is in its place even if the note runs on over more lines.
+            for at, cell in enumerate(row if len(row) == self.width else row[: note or 0]):
+                if at != note and at not in first and (form := form_of(cell)):
+                    first[at] = form
+        self.usual = {
+            at: form
+            for at, form in sorted(first.items())
+            if form == "date"
+            or (form in _NUMBERED and at in (0, *self.expected))
+            or (form == "word" and at in patients)
+        }
+        self._patient = next((at for at in (*patients, *self.usual) if self.usual.get(at, "date") != "date"), None)
+        self._seen = {at: {form} for at, form in self.usual.items()}
+        self.learn(row for row in rows if len(row) == self.width)
+
+    def learn(self, rows: Iterable[Sequence[str | None]]) -> None:
+        """Take note of more whole rows, since a table may hold ids of several forms."""
+        for row in rows:
+            for at, forms in self._seen.items():
+                forms |= {form_of(row[at])} & _NUMBERED
+
+    def misfits(self, cells: Sequence[str]) -> list[int]:
+        """Return the anchors among `cells` that hold a value of an unusual form."""
+        return [at for at, form in self.usual.items() if at < len(cells) and form_of(cells[at]) not in (form, None)]
+
+    def is_strange(self, cells: Sequence[str]) -> bool:
+        """Tell cells that are hardly a row's: words where ids are numbered, or two anchors that do not fit."""
+        misfits, at = self.misfits(cells), self._patient
+        if at is not None and at < len(cells) and self.usual[at] in _NUMBERED:
+            form = form_of(cells[at])
+            if form not in (None, "whole number", "code"):
+                return at in misfits
+            if form is None and cells[at].strip():  # "Na" may be a missing id, or sodium
+                return bool(misfits)
+        return len(misfits) > 1
+
+    def unusual_rows(self, table: pa.Table) -> list[int]:
+        """Return the rows in which an anchor may not fit. The table's columns are named by their positions."""
+        fits = pa.repeat(True, len(table))
+        for at, form in self.usual.items():
+            fits = pc.and_(fits, pc.match_substring_regex(table[str(at)], f"^(?:{_FORMS[form]})$").fill_null(True))
+        return pc.indices_nonzero(pc.invert(fits)).to_pylist()
+
+    def has_spare_date(self, cells: Sequence[str]) -> bool:
+        """Tell cells that hold more dates than one row does, as two rows that were run together do."""
+        dates = list(self.usual.values()).count("date")
+        return 0 < dates < sum(cell[:1] != " " and form_of(cell) == "date" for cell in cells)
+
+    def may_be_row(self, line: str) -> bool:
+        """Tell a line that could be a damaged row: a cell of it is a date, or it begins with an id."""
+        cells = re.split(rf"[\t,;|{re.escape(self.separator)}](?! )", line)
+        if len(cells) == 1:
+            return False
+        begins_with_id = form_of(cells[0]) in self._seen.get(0, ())
+        return begins_with_id or any(form_of(cell) == "date" for cell in cells)
+
+    def boundary(self, at: int, line_end: str) -> str:
+        """Return a pattern for what a cell at this position holds if it has swallowed the start of the next row."""
+        seen = tuple((place, tuple(sorted(forms))) for place, forms in self._seen.items())
+        return _boundary(seen, self._patient, self.width, at, self.separator, line_end)
+
+
+@lru_cache(maxsize=256)
+def _boundary(
+    seen: tuple[tuple[int, tuple[str, ...]], ...], patient: int | None, width: int, at: int, separator: str, end: str
+) -> str:
+    mark = rf"\x{ord(separator):02x}"
+    # Without an anchor to go by, every cell must hold something that does not go on with a sentence.
+    is_anchored = any(place != at for place, _ in seen)
+    cells = [rf"[^{mark}\r\n]*" if is_anchored else rf"[^{mark}\s][^{mark}\r\n]*"] * width
+    for place, forms in seen:
+        missing = [] if place == patient else ["", f"(?:{MISSING_DATE.pattern})"]
+        cells[place] = f" ?(?:{'|'.join([*(_FORMS[form] for form in forms), *missing])}) ?"
+    tail = "".join(mark + cell for cell in cells[at + 1 :])
+    head = "".join(cell + mark for cell in cells[:at])
+    return (rf"{tail}\r?" if tail else "") + rf"\x{ord(end):02x}" + head
