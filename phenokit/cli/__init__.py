@@ -1,6 +1,7 @@
 """The command line. Each module holds one group of commands, and imports the library only when one runs."""
 
 import gc
+import io
 import pkgutil
 import sys
 import warnings
@@ -34,8 +35,13 @@ def _options(
 def main() -> None:
     """Run a command, turning a failure that the user can act on into one message and exit status 1."""
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    for stream in (sys.stdout, sys.stderr):
+        # Windows gives a file or a pipe its old code page, which has no "≥".
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="phenokit")
+        # The readers expand patterns themselves. On Windows, Click would turn a quoted one into extra arguments.
+        app(prog_name="phenokit", windows_expand_args=False)
     except PhenokitError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -1,5 +1,6 @@
 """What became of every row of an input."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -78,6 +79,21 @@ class Accounting:
         return {"read": self.read, "kept": self.kept, "dropped": dict(self.dropped)}
 
 
+class NoteId(str):
+    """A note's id in `Accounting.skipped`, which knows the row that it was read from."""
+
+    row: int
+
+    @classmethod
+    def at(cls, note_id: str, row: int) -> "NoteId":
+        """Return the id of the note in this row."""
+        place = cls(note_id)
+        place.row = row
+        return place
+
+
 def place_name(place: str) -> str:
-    """Return a place of `Accounting.skipped` for a message, where a bare id could be taken for a row's number."""
-    return f"note {place}" if place.isdigit() else place
+    """Return a place of `Accounting.skipped` for a message. It is never an id, whose cell may hold part of a note."""
+    if isinstance(place, NoteId):
+        return f"row {place.row}"
+    return place if re.fullmatch(r"(.+, )?row \d+", place) else "one that accounting.skipped names"

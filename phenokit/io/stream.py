@@ -155,9 +155,11 @@ class Records:
         account, problems = self.accounting, []
         if account.faults:
             reasons = ", ".join(f"{reason}: {count:,}" for reason, count in account.faults.most_common())
+            part = next(part for part in self.parts if part.accounting.faults)
+            first = place_name(part.accounting.skipped[0][0]) + (f" of {part.name}" if len(self.parts) > 1 else "")
             problems.append(
                 f"{account.faults.total():,} of {account.read:,} rows were left out ({reasons}), "
-                f"the first being {place_name(account.skipped[0][0])}"
+                f"the first being {first}"
             )
         elif account.read and not account.kept:
             problems.append(f"none of {account.read:,} rows was kept ({', '.join(account.dropped)})")

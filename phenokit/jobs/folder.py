@@ -27,6 +27,7 @@ from phenokit.core.provenance import provenance
 from phenokit.core.revision import DRAFT, link_files, locked, publish
 from phenokit.core.schema import MENTIONS
 from phenokit.io import Accounting, Part, Records
+from phenokit.io.clean.cleaning import RULES_VERSION
 from phenokit.io.mention_folder import LEDGER, MANIFEST, MENTION_FOLDER, has_part, read_manifest
 from phenokit.jobs.chunks import Chunk, Failures, parquet_bytes
 
@@ -55,6 +56,15 @@ def running(out: StrPath, annotator: str, notes: Records, overwrite: bool) -> It
         publish(folder, MANIFEST, own_files(folder))
 
 
+def _makers(annotator: str) -> dict[str, Any]:
+    """Return what, besides the notes, decides the mentions."""
+    return {"annotator": annotator, "cleaning": RULES_VERSION}
+
+
+def _is_made_alike(manifest: dict[str, Any], annotator: str) -> bool:
+    return _makers(annotator).items() <= manifest.items()
+
+
 def own_files(folder: Path) -> list[Path]:
     """Return the files in a folder of mentions that annotation wrote."""
     named = [path for name in (MANIFEST, FAILED, _EMPTY) if (path := folder / name).exists()]
@@ -66,7 +76,7 @@ def start_draft(folder: Path, draft: Path, annotator: str, notes: Records) -> No
 
     def usable_inputs(place: Path) -> set[str]:
         manifest = read_manifest(place)
-        entries = manifest["inputs"] if manifest and manifest["annotator"] == annotator else []
+        entries = manifest["inputs"] if manifest and _is_made_alike(manifest, annotator) else []
         return {entry["fingerprint"] for entry in entries} & {part.fingerprint for part in notes.parts}
 
     drafted = usable_inputs(draft)
@@ -77,7 +87,7 @@ def start_draft(folder: Path, draft: Path, annotator: str, notes: Records) -> No
 
 
 def _refuse_to_replace(folder: Path, earlier: dict[str, Any], annotator: str, notes: Records) -> None:
-    if earlier["annotator"] != annotator:
+    if not _is_made_alike(earlier, annotator):
         raise InputError(
             f"{folder} holds mentions made with another dictionary, rule set, setting or version of phenokit. "
             "Give a new folder, or replace them with overwrite=True (--overwrite)."
@@ -108,14 +118,14 @@ class Run:
 
     def __init__(self, folder: Path, annotator: str, notes: Records) -> None:
         self.folder, self._notes, self._saved = folder, notes, 0.0
-        old = read_manifest(folder) or {"annotator": annotator, "inputs": []}
-        earlier = old["inputs"] if old["annotator"] == annotator else []
+        old = read_manifest(folder)
+        earlier = old["inputs"] if old and _is_made_alike(old, annotator) else []
         self.inputs = self._match(earlier)
         fingerprints = {part.name: part.fingerprint for part in notes.parts}
         self._manifest = {
             "format": MENTION_FOLDER.id,
             "version": MENTION_FOLDER.version,
-            "annotator": annotator,
+            **_makers(annotator),
             "notes": notes.fingerprint,
             "provenance": provenance({"annotator": annotator}, fingerprints),
             "inputs": [entry for entry, _ in self.inputs],

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from phenokit.core.errors import InputError, PhenokitError, PhenokitWarning, listing
+from phenokit.core.errors import InputError, PhenokitError, PhenokitWarning
 from phenokit.core.output import StrPath
 from phenokit.core.progress import progress
 from phenokit.core.schema import MENTIONS
@@ -74,7 +74,7 @@ def annotate(
             failed += [(chunk.notes["note_id"][row].as_py(), reason) for row, reason in sorted(failures.items())]
     records.warn()
     if failed:
-        warnings.warn(_describe_failed(failed), PhenokitWarning, stacklevel=3)
+        warnings.warn(f"{_describe_failed(failed)} annotate_to lists such notes by id.", PhenokitWarning, stacklevel=3)
     return pa.concat_tables(tables or [MENTIONS.empty_table()])
 
 
@@ -119,7 +119,9 @@ def annotate_to(
     records.warn()
     entries = [entry for entry, _ in run.inputs]
     if lost := [note for entry in entries for note in entry["failed"]]:
-        warnings.warn(_describe_failed(lost), PhenokitWarning, stacklevel=3)
+        warnings.warn(
+            f"{_describe_failed(lost)} They are listed in {Path(out) / FAILED}.", PhenokitWarning, stacklevel=3
+        )
     account, mentions = records.accounting, sum(entry["mentions"] for entry in entries)
     table = pd.DataFrame(failed, columns=["file", "note_id", "reason"])
     annotated = account.kept - len(lost)
@@ -197,4 +199,4 @@ def _chunks(part: Part, seen: Seen, advance: Callable[[float], None]) -> Iterato
 def _describe_failed(failed: Sequence[Sequence[str]]) -> str:
     reasons = ", ".join(f"{reason}: {count:,}" for reason, count in Counter(row[1] for row in failed).most_common())
     notes = "1 note was" if len(failed) == 1 else f"{len(failed):,} notes were"
-    return f"{notes} skipped ({reasons}): {listing(row[0] for row in failed)}."
+    return f"{notes} skipped ({reasons})."

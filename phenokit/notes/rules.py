@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from phenokit.core.encoding import read_text
 from phenokit.core.errors import InputError, listing
 from phenokit.core.schema import FLAGS
 from phenokit.dictionary import bundled_folder
@@ -131,13 +132,11 @@ def read_rule_files(sources: RuleSource | Iterable[RuleSource]) -> tuple[RuleFil
 def _read(source: RuleSource) -> RuleFile:
     name = str(source) if isinstance(source, str | os.PathLike) else "rules"
     try:
-        content = json.loads(Path(source).read_bytes() if isinstance(source, str | os.PathLike) else json.dumps(source))
+        content = json.loads(read_text(Path(source)) if isinstance(source, str | os.PathLike) else json.dumps(source))
     except OSError as error:
         raise InputError(f"{name}: cannot read this rule file ({error.strerror}). Check the path.") from None
     except json.JSONDecodeError as error:
         raise InputError(f"{name}, line {error.lineno}: this is not valid JSON ({error.msg}).") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{name}: this rule file is not UTF-8 text. Save it as UTF-8.") from None
     except TypeError:
         raise InputError("rules: give a JSON file, or its content as a dict; a medspaCy rule has .to_dict().") from None
     parts = _PARTS | {"remove": list}

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
+from phenokit.core.encoding import read_text
 from phenokit.core.errors import InputError, listing
 from phenokit.core.formats import Format
 
@@ -125,9 +126,7 @@ def read_study_file(path: Path) -> StudyFile:
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give a study.toml; `phenokit demo` writes one to start from.")
     try:
-        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        given = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Put text in straight quotes, and Windows paths in single quotes."

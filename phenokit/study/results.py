@@ -6,7 +6,8 @@ is specified in docs/studies.md.
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +17,8 @@ import pandas as pd
 
 from phenokit.core.errors import InputError, listing
 from phenokit.core.formats import Format
-from phenokit.core.output import StrPath, atomic_file
+from phenokit.core.output import StrPath, atomic_file, check_output, private_folder, remove, results_folder
+from phenokit.core.revision import DRAFT, locked, publish
 from phenokit.core.version import __version__
 from phenokit.dictionary import Phenotype
 from phenokit.evaluation import as_probabilities
@@ -24,11 +26,15 @@ from phenokit.evaluation.probabilities import phenotypes_in
 from phenokit.features.table import FeatureTable
 from phenokit.io.mention_folder import read_manifest
 from phenokit.io.tables.writing import write_table
+from phenokit.jobs.folder import own_files
 from phenokit.models.protocol import Model
+from phenokit.models.store import MANIFEST as MODEL_MANIFEST
 from phenokit.models.store import load_model
 from phenokit.study import run_v1
 
 MANIFEST = "run.json"
+MENTIONS, PAPER = "mentions", "atopic_dermatitis"
+_ALWAYS_WRITTEN = ("features.parquet", "probabilities.csv", "report.html", "model")
 RUN = Format("phenokit.run", migrations=(run_v1.to_version_2,))
 # Past this many cells a table gets a hidden copy in Parquet, from which one column is read without parsing the rest.
 _MOST_PARSED = 5_000_000
@@ -57,7 +63,7 @@ def annotator_of(mentions: Path) -> str | None:
 
 @dataclass
 class FinishedRun:
-    """A finished run. The manifest is removed first and written last, so a run that was cut short has none."""
+    """A finished run. The manifest is written last, so a run that was cut short has none."""
 
     folder: Path
     manifest: dict[str, Any]
@@ -86,15 +92,9 @@ class FinishedRun:
         models: Mapping[str, Model],
         probabilities: Mapping[str, pd.DataFrame],
     ) -> "FinishedRun":
-        """Write a run's tables and models over any earlier one's. It counts as finished after `finish`."""
-        if earlier := cls.open(folder):
-            (folder / MANIFEST).unlink()
-            for title in earlier.manifest["models"]:
-                earlier._paths(title)[0].unlink(missing_ok=True)
+        """Write a run's tables and models into the folder that `drafting` gave. Call `finish` last."""
         header = {"format": RUN.id, "format_version": RUN.version, "fingerprint": _fingerprint(manifest)}
         results = cls(folder, {**header, "models": list(models), **manifest})
-        for copy in folder.glob(".probabilities*.parquet"):
-            copy.unlink()
         features.save(folder / "features.parquet")
         for title, model in models.items():
             table, home = results._paths(title)
@@ -109,7 +109,8 @@ class FinishedRun:
         return results
 
     def finish(self) -> None:
-        """Mark the run as whole."""
+        """Mark the run as whole, and record what it wrote, which the next run may replace."""
+        self.manifest["written"] = sorted(path.name for path in self.folder.iterdir())
         with atomic_file(self.folder / MANIFEST) as draft:
             draft.write_text(json.dumps(self.manifest, indent=1, default=str), encoding="utf-8")
 
@@ -132,11 +133,18 @@ class FinishedRun:
         return [self.folder / MANIFEST, self.folder / "features.parquet", *tables]
 
     @property
+    def written(self) -> list[str]:
+        """The names in the folder that this run made. Runs of 0.1.0 did not record them."""
+        tables = [self._paths(title)[0] for title in self.manifest["models"]]
+        known = [*_ALWAYS_WRITTEN, PAPER, *(path.name for table in tables for path in (table, _copy_of(table)))]
+        return [MANIFEST, *(Path(name).name for name in self.manifest.get("written", known))]
+
+    @property
     def mentions(self) -> Path | None:
-        """The folder of mentions, which a later run may have replaced before it failed."""
+        """The folder of mentions, unless `annotate` has put others there since."""
         if not (used := self.manifest.get("annotator")):
             return None
-        if annotator_of(folder := self.folder / "mentions") != used:
+        if annotator_of(folder := self.folder / MENTIONS) != used:
             raise InputError(f"{folder} no longer holds the mentions behind these results. Run the study again.")
         return folder
 
@@ -173,3 +181,45 @@ class FinishedRun:
     def _paths(self, title: str) -> tuple[Path, Path]:
         suffix = "" if title == self.manifest["models"][0] else f"_{Path(title).name}"
         return self.folder / f"probabilities{suffix}.csv", self.folder / f"model{suffix}"
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """Lock a study's folder, and yield an empty one whose files replace the earlier run's if the block ends well.
+
+    Mentions that a failed run left in it stay, so that annotation resumes.
+    """
+    with locked(folder, MANIFEST):
+        results_folder(folder)
+        written = earlier.written if (earlier := FinishedRun.open(folder)) else []
+        _refuse_to_write_over(folder, _ALWAYS_WRITTEN, written)
+        draft = private_folder(folder / DRAFT)
+        _clear(draft)
+        try:
+            yield draft
+            _refuse_to_write_over(folder, [path.name for path in draft.iterdir()], written)
+        except BaseException:
+            _clear(draft)
+            raise
+        # A model that is no longer in the study stays, since a study may load it.
+        replaced = [folder / name for name in written if (folder / name).is_file()]
+        if (draft / MENTIONS).exists():
+            replaced += own_files(folder / MENTIONS)
+        if (draft / PAPER).exists():
+            replaced += [*(folder / PAPER).glob("table_*.csv"), *(folder / PAPER).glob("model_*")]
+        publish(folder, MANIFEST, replaced)
+
+
+def _clear(draft: Path) -> None:
+    for path in list(draft.iterdir()):
+        if path.name != MENTIONS:
+            remove(path)
+
+
+def _refuse_to_write_over(folder: Path, names: Iterable[str], written: list[str]) -> None:
+    for path in (folder / name for name in names):
+        if path.is_file():
+            check_output(path)
+        is_free = not path.exists() or (path.is_dir() and not any(path.glob("[!.]*")))
+        if not (is_free or path.name in written or (path / MODEL_MANIFEST).exists() or read_manifest(path)):
+            raise InputError(f"{path} was not made by a run of this study. Move it, or set another out in the study.")

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +11,7 @@ from typing import Any, Self
 import pandas as pd
 
 from phenokit.core.errors import InputError, PhenokitWarning, listing
-from phenokit.core.output import StrPath, atomic_file, mark_input, results_folder
+from phenokit.core.output import StrPath, mark_input, remove
 from phenokit.core.provenance import provenance
 from phenokit.dictionary import Dictionary, Phenotype, bundled_names
 from phenokit.dictionary.files import path_of
@@ -19,6 +19,8 @@ from phenokit.evaluation import load_labels
 from phenokit.evaluation.probabilities import phenotypes_in
 from phenokit.features.table import FeatureTable
 from phenokit.io import Records
+from phenokit.io.mention_folder import read_manifest
+from phenokit.jobs.folder import start_draft
 from phenokit.models.protocol import Model, StudyData
 from phenokit.models.registry import model_named
 from phenokit.models.store import load_model
@@ -27,7 +29,7 @@ from phenokit.study.file import ModelEntry, StudyFile, check_keywords, read_stud
 from phenokit.study.inputs import KINDS, beside, check_apart, mark_inputs, open_tables
 from phenokit.study.models import check_model, named_as, training_labels
 from phenokit.study.phenotypes import check_definition
-from phenokit.study.results import FinishedRun, annotator_of
+from phenokit.study.results import MENTIONS, PAPER, FinishedRun, annotator_of, drafting
 
 
 @dataclass(frozen=True)
@@ -78,17 +80,24 @@ class Study:
 
         `say` is given a line of text for each fact worth telling. No line holds note text.
         """
+        # A second run of one object must see the files as they are now.
+        for name in vars(self).keys() - {"path", "file", "out"}:
+            delattr(self, name)
+        self._named = self._declared  # not those of an earlier run
+        check_apart(self.path, self.file, self.out)
+        with drafting(self.out) as draft:
+            results = self._run_into(draft, say)
+        results.folder = self.out
+        self._results = results
+        return self
+
+    def _run_into(self, draft: Path, say: Callable[[str], object]) -> FinishedRun:
         from phenokit.features.accounting import describe
         from phenokit.features.build import build_features
         from phenokit.features.phecodes import PhecodeMap
         from phenokit.report import write_report
 
-        # A second run of one object must see the files as they are now.
-        for name in vars(self).keys() - {"path", "file", "out"}:
-            delattr(self, name)
-        self._named = self._declared  # not those of an earlier run
         # All that can be checked is checked before the long part.
-        check_apart(self.path, self.file, self.out)
         file, tables, plans, labels = self.file, self._tables, self._plans, self.labels
         taken = [*KINDS, "mentions", "dictionary", "phecodes"]
         options = typed_keywords(build_features, file.features, f"{self.path}, [features]", taken)
@@ -97,9 +106,10 @@ class Study:
         self._check_phenotypes()
         self._check_atopic_paper()
         sources = sources_of(self.path, file, self.out, tables)
-        results_folder(self.out)
 
-        mentions = self._annotate(say)
+        mentions = self._annotate(draft, say)
+        if mentions != draft / MENTIONS:  # then any there are those of a run that failed
+            remove(draft / MENTIONS)
         features = build_features(mentions=mentions, dictionary=self.dictionary, phecodes=phecodes, **options)
         for line in describe(features.accounting):
             say(line)
@@ -112,7 +122,7 @@ class Study:
             data = StudyData(features, self._raw_tables(plan.terms, mentions))
             models[title] = plan.fitted(phenotypes, data)
             probabilities[title] = models[title].predict_study(data)
-        self._run_atopic_paper(mentions, say)
+        self._run_atopic_paper(draft, mentions, say)
 
         main = next(iter(models.values()))
         manifest = provenance(self.settings, features.provenance["inputs"]) | {
@@ -121,13 +131,10 @@ class Study:
             "phenotypes": [asdict(phenotype) for phenotype in main.definitions() or phenotypes],
         }
         context: dict[str, Any] = {"features": features, "model": main, "labels": labels, "settings": self.settings}
-        # The report comes first, so that a fault which it finds in the labels leaves an earlier run whole.
-        with atomic_file(self.out / "report.html") as page:
-            write_report(page, probabilities, title=file.title, note=file.subtitle, **context)
-            results = FinishedRun.draft(self.out, manifest, features, models, probabilities)
+        write_report(draft / "report.html", probabilities, title=file.title, note=file.subtitle, **context)
+        results = FinishedRun.draft(draft, manifest, features, models, probabilities)
         results.finish()
-        self._results = results
-        return self
+        return results
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -280,7 +287,7 @@ class Study:
         for definition in self.file.phenotypes:
             check_definition(Phenotype(**definition.model_dump()), concepts, str(self.path))
 
-    def _annotate(self, say: Callable[[str], object]) -> Path | None:
+    def _annotate(self, draft: Path, say: Callable[[str], object]) -> Path | None:
         if "notes" not in self._tables:
             return None
         if self.dictionary is None:
@@ -291,14 +298,19 @@ class Study:
         asked = self.file.annotation
         rules = [self._beside(path) for path in asked.rules]
         annotator = Annotator(self.dictionary, rules=rules, spelling=asked.spelling, abbreviations=asked.abbreviations)
+        folder = self.out / MENTIONS
+        # Where there is no earlier run to keep whole, the mentions go straight to their place.
+        if FinishedRun.open(self.out) and read_manifest(folder):
+            start_draft(folder, draft / MENTIONS, annotator.fingerprint, self._tables["notes"])
+            folder = draft / MENTIONS
         summary = annotator.annotate_to(
             self._tables["notes"],
-            self.out / "mentions",
+            folder,
             workers=asked.workers,
             cluster=asked.cluster,
             overwrite=True,
         )
-        for line in summary.describe():
+        for line in replace(summary, folder=self.out / MENTIONS).describe():
             say(line)
         return summary.folder
 
@@ -310,14 +322,14 @@ class Study:
             check_keywords((run_paper, Recipe), paper.options, f"{self.path}, [atopic_dermatitis]", taken)
             gold_classes(self._beside(paper.sheet))
 
-    def _run_atopic_paper(self, mentions: Path | None, say: Callable[[str], object]) -> None:
+    def _run_atopic_paper(self, draft: Path, mentions: Path | None, say: Callable[[str], object]) -> None:
         if paper := self.file.atopic_dermatitis:
             from phenokit.atopic_dermatitis import AtopicClassifier, run_paper
 
-            out, settings = self.out / "atopic_dermatitis", self._with_dictionary(paper.options, AtopicClassifier)
+            out, settings = draft / PAPER, self._with_dictionary(paper.options, AtopicClassifier)
             tables: dict[str, Any] = dict.fromkeys(KINDS) | self._raw_tables(settings.get("dictionary"), mentions)
             run_paper(self._beside(paper.sheet), out=out, **tables, **settings)
-            say(f"The atopic dermatitis paper's tables and models are in {out}.")
+            say(f"The atopic dermatitis paper's tables and models are in {self.out / PAPER}.")
 
     def _table_of(self, kind: str, results: FinishedRun) -> Records | None:
         """Return a table, having made sure that evidence from it goes with the run's features."""

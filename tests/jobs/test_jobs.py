@@ -168,7 +168,7 @@ def test_a_deleted_part_is_made_again(annotator, tmp_path):
 
 
 def test_folders_that_are_taken(annotator, tmp_path):
-    with jobs_folder.locked(tmp_path / "out"), pytest.raises(pk.PhenokitError, match="Another run is writing"):
+    with jobs_folder.locked(tmp_path / "out", ""), pytest.raises(pk.PhenokitError, match="Another run is writing"):
         annotator.annotate_to(note_table(0, 3), tmp_path / "out")
     saved(tmp_path / "mine.csv", 0, 1)
     with pytest.raises(pk.InputError, match="already holds something else"):
@@ -286,3 +286,22 @@ def test_a_kill_loses_and_doubles_nothing(annotator, tmp_path, victim):
     assert 0 < resumed < 1200 if victim == "parent" else resumed == 1200
     assert note_ids(out) == [f"n{n}" for n in range(1200)]
     assert not list(out.rglob(".partial-*"))
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_rerun_that_fails_leaves_the_earlier_mentions(annotator, tmp_path, monkeypatch, has_links):
+    def no_link(*_):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    out, first = tmp_path / "out", saved(tmp_path / "a.csv", 0, 5)
+    annotator.annotate_to(pk.read_notes(first), out)
+    if not has_links:
+        monkeypatch.setattr("phenokit.core.revision.os.link", no_link)
+    (tmp_path / "b.csv").write_text('patient_id,note_id,date,text\np1,x,2020-01-01,"Fine."\np2,y,2020-01-01,"Ecz')
+    for inputs in ([first, tmp_path / "b.csv"], [tmp_path / "b.csv"]):
+        with pytest.raises(pk.InputError, match="never closed"):
+            annotator.annotate_to(pk.read_notes(inputs), out, overwrite=True)
+        assert note_ids(out) == [f"n{n}" for n in range(5)]
+        assert pk.build_features(mentions=out).to_frame()["NLP:C0013595"].sum() == 5
+    annotator.annotate_to(pk.read_notes(saved(tmp_path / "b.csv", 5, 7)), out, overwrite=True)
+    assert note_ids(out) == ["n5", "n6"] and not (out / ".draft").exists()

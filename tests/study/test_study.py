@@ -178,12 +178,48 @@ def test_an_edited_copy_beside_the_study_comes_before_the_bundled_dictionary(stu
     assert study(ASTHMA).dictionary.terms["concept"].tolist() == ["LOCAL:mine"]
 
 
-def test_mentions_of_a_run_that_failed_are_not_shown_with_older_results(study):
-    assert study(ASTHMA).run().mentions.is_dir()
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and ".draft" not in path.parts)
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+@pytest.mark.filterwarnings("ignore::phenokit.core.errors.PhenokitWarning")
+def test_a_rerun_that_fails_leaves_the_earlier_results_whole(study, monkeypatch):
+    out, wider = study(ASTHMA).run().out, f'dictionaries = ["asthma", "copd"]\n{INPUTS}'
+    before = contents(out)
     with pytest.raises(pk.InputError, match="utilization column"):
-        study(f'dictionaries = ["asthma", "copd"]\n{INPUTS}[[models]]\nutilization = "visits"').run()
-    with pytest.raises(pk.InputError, match="no longer holds"):
-        _ = study(ASTHMA).mentions
+        study(f'{wider}[[models]]\nutilization = "visits"').run()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("phenokit.study.results.write_probabilities", lambda *_: 1 / 0)
+        study(wider).run()
+    assert contents(out) == before and study(ASTHMA).mentions == out / "mentions"
+
+    (out / ".partial-killed").mkdir()
+    (out / "plan.txt").write_text("mine")
+    said = []
+    assert study(wider).run(said.append).columns == ["asthma", "copd"]
+    assert "done in an earlier run" in said[0] and ".draft" not in said[0]
+    assert {path.name for path in out.glob(".*")} <= {".lock", ".phenokit-results"} and (out / "plan.txt").exists()
+    assert len(list(study(wider).mentions.glob("*.parquet"))) == 1
+
+
+@pytest.mark.parametrize("name", ["report.html", "probabilities.csv", "model/thesis.R", "mentions/list.csv"])
+def test_a_first_run_writes_over_nothing(study, name):
+    (mine := study(ASTHMA).out / name).parent.mkdir(parents=True)
+    mine.write_text("mine")
+    with pytest.raises(pk.InputError, match="not made by|something else"):
+        study(ASTHMA).run()
+    assert mine.read_text() == "mine"
+
+
+def test_a_second_run_into_the_folder_is_refused(study):
+    def intrude(line):
+        with pytest.raises(pk.PhenokitError, match="Another run is writing"):
+            study(ASTHMA).run()
+        tried.append(line)
+
+    tried = []
+    assert study(ASTHMA).run(intrude).columns == ["asthma"] and tried
 
 
 @pytest.mark.parametrize(("kept", "lacking"), [("codes", "mentions"), ("notes", "codes")])

@@ -70,6 +70,7 @@ def require_columns(table: RawTable, kind: str, options: Options, present: Seque
 def mapped_rows(table: RawTable, columns: ColumnMap, account: Accounting) -> Iterator[pa.RecordBatch]:
     """Yield a table's rows under phenokit's column names."""
     header = table.header[table.position(columns["patient_id"][0])]
+    table.note_column = columns["text"][0] if "text" in columns else None
     for batch in table.batches([column for choices in columns.values() for column in choices], account):
         arrays = [_first_filled([batch[name] for name in choices]) for choices in columns.values()]
         batch = pa.RecordBatch.from_arrays([*arrays, batch[ROW]], [*columns, ROW])

@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from phenokit.core.encoding import decoded
 from phenokit.core.errors import InputError
 from phenokit.io.accounting import UNDECODABLE, UNFITTING_NAME, Accounting
 from phenokit.io.clean.markup import to_plain
@@ -44,7 +45,7 @@ class _Files:
     """Some files of a folder, named by their paths inside it."""
 
     def __init__(self, folder: Path, names: list[str], options: Options) -> None:
-        self._folder, self._names, self._encoding = folder.absolute(), names, options.encoding or "utf-8"
+        self._folder, self._names, self._encoding = folder.absolute(), names, options.encoding
         self._patterns = [_compile(options.file_names)] if options.file_names else _USUAL_NAMES
         self.name = str(folder / names[0]) + (" and the files after it" if len(names) > 1 else "")
 
@@ -85,7 +86,7 @@ class _Files:
                 account.reject("file cannot be opened or is over 256 MB", [name])
             else:
                 try:
-                    text = content.decode(self._encoding).removeprefix("\ufeff")
+                    text = decoded(content, self._encoding)
                 except UnicodeError:
                     account.reject(UNDECODABLE, [name])
                     continue

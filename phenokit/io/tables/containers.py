@@ -182,10 +182,11 @@ class JsonLines(FileTable):
 
 
 def _unbundled(item: dict[str, Any]) -> list[dict[str, Any]]:
-    """Return the resources of a FHIR Bundle, or else the object itself."""
+    """Return the resources of a FHIR Bundle, each with its address, or else the object itself."""
     if item.get("resourceType") != "Bundle" or not isinstance(entries := item.get("entry"), list):
         return [item]
-    return [one["resource"] for one in entries if isinstance(one, dict) and isinstance(one.get("resource"), dict)]
+    held = [one for one in entries if isinstance(one, dict) and isinstance(one.get("resource"), dict)]
+    return [one["resource"] | ({"fullUrl": one["fullUrl"]} if "fullUrl" in one else {}) for one in held]
 
 
 class InMemory(RawTable):

@@ -42,7 +42,7 @@ def test_documents(write, rows):
         document("bytes", attached(b"\xff\xfe\xff")),
         document("garbled", {"data": "not base64!"}),
         resource("DocumentReference", "odd", content="text"),
-        '{"resourceType": "DocumentRef',
+        "Export finished",
     )
     notes = pk.read_notes(path)
     with pytest.warns(pk.PhenokitWarning, match="6 of 11"):

@@ -42,13 +42,13 @@ def test_files_as_people_save_them(tmp_path, content):
 
 
 @given(
-    st.lists(st.lists(st.text('ab,"\n\r é😀', max_size=8).map("x{}".format), min_size=3, max_size=3), max_size=25),
+    st.lists(st.lists(st.text('ab,"\n\r é😀', max_size=8).map("x{}".format), min_size=2, max_size=2), max_size=25),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     st.integers(30, 90),
     st.booleans(),
 )
 def test_any_block_size_gives_back_what_was_written(tmp_path, monkeypatch, rows, quoting, size, ragged):
-    text = io.StringIO()
+    text, rows = io.StringIO(), [[str(number), *row] for number, row in enumerate(rows)]
     csv.writer(text, quoting=quoting).writerows([["id", "day", "text"], *(row + [""] * ragged for row in rows)])
     monkeypatch.setattr(FileTable.blocks, "__defaults__", (size,))
     assert read(tmp_path / "t.csv", text.getvalue()) == rows
@@ -66,10 +66,11 @@ def test_quotes_escaped_with_a_backslash(tmp_path, text):
     assert read(tmp_path / "t.csv", f'id,day,text\n1,2,"{escaped}"\n3,4,"d"\n') == [["1", "2", text], ["3", "4", "d"]]
 
 
-def test_rows_that_do_not_fit_are_counted_by_number(tmp_path):
+def test_rows_of_codes_that_do_not_fit_are_counted_by_number(tmp_path):
+    (path := tmp_path / "t.csv").write_text("Title\nid,day,code\n1,2,a\n5,6,e,f\nfragment\n")
     account = Accounting()
-    assert read(tmp_path / "t.csv", "Title\n" + CLEAN + "5,6,e,f\nfragment\n", account) == ROWS
-    assert (account.read, account.skipped) == (4, [("row 5", "malformed row"), ("row 6", "malformed row")])
+    assert [len(batch) for batch in Delimited(path, {"id"}).batches(["code"], account)] == [1]
+    assert (account.read, account.skipped) == (3, [("row 4", "malformed row"), ("row 5", "malformed row")])
 
 
 def test_a_field_longer_than_a_block(tmp_path):
@@ -80,13 +81,20 @@ def test_a_field_longer_than_a_block(tmp_path):
     assert [row for batch in batches for row in batch[ROW].to_pylist()] == [2, 3]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_needs_the_option(tmp_path, encoding):
-    content = ("id,day,text\n" + "1,2,a\n" * 20_000 + "1,2,Sjögren\n").encode(encoding)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
+def test_the_first_accent_may_come_late(tmp_path, monkeypatch, encoding, name):
+    monkeypatch.setattr(FileTable.blocks, "__defaults__", (10_000,))
+    content = ("id,day,text\n" + "1,2,a\n" * 20_000 + "1,2,Sjögren’s ±\n").encode(encoding)
+    assert read(tmp_path / name, gzip.compress(content) if "gz" in name else content)[-1][2] == "Sjögren’s ±"
+
+
+def test_another_encoding_needs_the_option(tmp_path):
+    content = "id,day,text\n1,2,喘息、湿疹\n".encode("cp932")
     with pytest.raises(InputError, match="--encoding") as caught:
         read(tmp_path / "t.csv", content)
-    assert caught.value.__cause__ is None and "gren" not in str(caught.value)
-    assert read(tmp_path / "t.csv", content, encoding=encoding)[-1][2] == "Sjögren"
+    assert caught.value.__cause__ is None
+    assert read(tmp_path / "t.csv", content, encoding="cp932")[-1][2] == "喘息、湿疹"
 
 
 def test_gzip_whole_and_cut_short(tmp_path):
