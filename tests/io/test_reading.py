@@ -90,12 +90,14 @@ def test_text_files(write, rows, tmp_path):
     write("p1/visit_2020-03-25.txt", "Sex: F, DOB: 1980", "Rash")
     write("p2_20200326_a.HTML", "No <b>rash</b>")
     write("p3_2020-03-27.txt").write_bytes(b"Sj\xf6gren")
+    write("p4_2020-03-28.txt").write_text("喘息、湿疹", "cp932")
     write("README.txt", "About")
     notes = pk.read_notes(tmp_path)
     with pytest.warns(pk.PhenokitWarning, match="another encoding"):
-        assert rows(notes) == ["p1 2020-03-25 Sex: F, DOB: 1980\nRash\n", "p2 2020-03-26 No rash"]
-    assert rows(notes, "note_id") == ["p1/visit_2020-03-25", "p2_20200326_a"]
-    assert notes.accounting.skipped == [("p3_2020-03-27.txt", "text in another encoding")]
+        assert rows(notes, "text") == ["Sex: F, DOB: 1980\nRash\n", "No rash", "Sjögren"]
+    assert rows(notes, "patient_id", "date") == ["p1 2020-03-25", "p2 2020-03-26", "p3 2020-03-27"]
+    assert rows(notes, "note_id") == ["p1/visit_2020-03-25", "p2_20200326_a", "p3_2020-03-27"]
+    assert notes.accounting.skipped == [("p4_2020-03-28.txt", "text in another encoding")]
 
 
 def test_text_files_named_by_a_pattern(write, rows, tmp_path):

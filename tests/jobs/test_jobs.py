@@ -196,7 +196,7 @@ def test_bad_notes_are_recorded_without_their_text(annotator, tmp_path, monkeypa
     assert "secret" not in str([caught[0].message, summary.describe(), (tmp_path / "_failed.jsonl").read_text()])
     assert len(note_ids(tmp_path)) == summary.notes == 28
     assert pk.build_features(mentions=tmp_path).accounting["notes_not_annotated"] == 2
-    with pytest.warns(pk.PhenokitWarning, match="'n3', 'n20'"):
+    with pytest.warns(pk.PhenokitWarning, match="2 notes were skipped"):
         assert len(Watched(annotator, "secret").annotate(notes)) == 56
 
 
@@ -302,6 +302,6 @@ def test_a_rerun_that_fails_leaves_the_earlier_mentions(annotator, tmp_path, mon
         with pytest.raises(pk.InputError, match="never closed"):
             annotator.annotate_to(pk.read_notes(inputs), out, overwrite=True)
         assert note_ids(out) == [f"n{n}" for n in range(5)]
-        assert pk.build_features(mentions=out).to_frame()["NLP:C0013595"].sum() == 5
+        assert pk.build_features(mentions=out).to_frame().filter(like="C0013595").to_numpy().sum() == 5
     annotator.annotate_to(pk.read_notes(saved(tmp_path / "b.csv", 5, 7)), out, overwrite=True)
     assert note_ids(out) == ["n5", "n6"] and not (out / ".draft").exists()

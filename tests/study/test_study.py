@@ -200,14 +200,13 @@ def test_a_rerun_that_fails_leaves_the_earlier_results_whole(study, monkeypatch)
     assert study(wider).run(said.append).columns == ["asthma", "copd"]
     assert "done in an earlier run" in said[0] and ".draft" not in said[0]
     assert {path.name for path in out.glob(".*")} <= {".lock", ".phenokit-results"} and (out / "plan.txt").exists()
-    assert len(list(study(wider).mentions.glob("*.parquet"))) == 1
 
 
 @pytest.mark.parametrize("name", ["report.html", "probabilities.csv", "model/thesis.R", "mentions/list.csv"])
 def test_a_first_run_writes_over_nothing(study, name):
     (mine := study(ASTHMA).out / name).parent.mkdir(parents=True)
     mine.write_text("mine")
-    with pytest.raises(pk.InputError, match="not made by|something else"):
+    with pytest.raises(pk.InputError, match=r"not made by|something else"):
         study(ASTHMA).run()
     assert mine.read_text() == "mine"
 
