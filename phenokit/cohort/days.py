@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from phenokit.cohort.evidence import Evidence
+from phenokit.io.clean.people import first_possible_days
 
 # A phenotype, a patient and a day are packed into one integer, so that sorting groups and orders them.
 _DAY_BITS = 23
@@ -36,6 +37,8 @@ def evidence_days(
     phenotype = np.repeat(np.arange(len(listed)), [len(own) for own in listed])
     phenotypes_of = sparse.csr_array((np.ones(len(source), bool), (source, phenotype)), (len(names), len(listed)))
     wanted, people = pa.array(names, pa.string()), pa.array(patients, pa.string())
+    births = evidence.features.patients.reindex(index=patients, columns=["birth_date"])["birth_date"]
+    first_days = first_possible_days(pa.array(pd.to_datetime(births)).cast(pa.date32())).cast(pa.int32())
     keys, rows = [np.empty(0, np.int64)], 0
     held: list[pa.RecordBatch] = []
 
@@ -43,6 +46,7 @@ def evidence_days(
         # Looking patients up builds a hash of all their ids, which only a large block repays.
         block = pa.Table.from_batches(held)
         block = block.append_column("row", pc.index_in(block["patient"], people)).drop_null()
+        block = block.filter(pc.greater_equal(block["day"], first_days.take(block["row"])).fill_null(True))
         pairs = phenotypes_of[block["source"].to_numpy()].tocoo()
         cell = pairs.col.astype(np.int64) * len(patients) + block["row"].to_numpy()[pairs.row]
         keys.append(_distinct((cell << _DAY_BITS) + block["day"].to_numpy()[pairs.row] + _DAY_ZERO))

@@ -92,7 +92,7 @@ def describe(accounting: Mapping[str, Any]) -> list[str]:
     lines += [_describe_values(name, account) for name, account in accounting.get("values", {}).items()]
     if newer := accounting.get("unmapped_codes", {}).get("by_parent"):
         lines.append(
-            f"Diagnosis codes that the map lacks, counted as their parent code: {newer['codes']:,}, in "
+            f"Diagnosis codes that the map lacks, counted as a parent or US code: {newer['codes']:,}, in "
             f"{newer['rows']:,} rows. Most common: {', '.join(list(newer['most_common'])[:5])}."
         )
     if (unmapped := accounting.get("unmapped_codes")) and unmapped["codes"]:

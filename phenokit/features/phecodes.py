@@ -23,6 +23,18 @@ from phenokit.io.missing import MISSING
 
 PREFIX = "PHECODE:"
 _DIAGNOSES = ("ICD9CM:", "ICD10CM:")
+# Categories of the WHO's ICD-10 that the US edition lacks, with the US code under which the same disease is filed.
+_US_CODE_OF = {
+    "A16": "A15.9",  # respiratory tuberculosis, not confirmed
+    **dict.fromkeys(["B21", "B22", "B23", "B24"], "B20"),  # HIV disease
+    "E14": "E11",  # unspecified diabetes
+    "F00": "G30.9",  # dementia in Alzheimer's disease
+    "G41": "G40.901",  # status epilepticus
+    "I64": "I63.9",  # stroke, not specified
+    "I84": "K64.9",  # haemorrhoids
+    "J46": "J45.902",  # status asthmaticus
+    "R02": "I96",  # gangrene
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,10 +92,13 @@ class PhecodeMap:
         return [PREFIX + phecode for phecode in self.codes.get(self._mapped_as(code_column), ())]
 
     def _mapped_as(self, column: str) -> str:
-        """Return the column, or for an ICD-10 code that the map lacks, the nearest parent that it has; else ""."""
+        """Return the column if the map has it; for ICD-10 else its nearest parent or its US equivalent; else ""."""
         # ICD-10 gains codes every year, nearly always by splitting one. ICD-9 has not changed since the first map.
-        shortest = len("ICD10CM:A00") if column.startswith("ICD10CM:") else len(column)
-        return next((column[:end] for end in range(len(column), shortest - 1, -1) if column[:end] in self.codes), "")
+        system, _, code = column.partition(":")
+        if column in self.codes or system != "ICD10CM":
+            return column if column in self.codes else ""
+        starts = (one[:end] for one in (code, _US_CODE_OF.get(code[:3], "")) for end in range(len(one), 2, -1))
+        return next((name for start in starts if (name := f"{system}:{start}") in self.codes), "")
 
     def label(self, column: str) -> str:
         """Return the description of a phecode column, or its name if the map has none."""

@@ -2,6 +2,8 @@ import pandas as pd
 import pytest
 
 import phenokit as pk
+from phenokit.cohort.days import evidence_days
+from phenokit.cohort.evidence import Evidence
 
 
 def build(born, days):
@@ -35,3 +37,11 @@ def test_a_birth_in_the_wrong_century_costs_no_record():
         table = build("2024-04-04", ["2009-02-03", "2012-09-09"])
     assert table.to_frame().loc["a", "HU"] == 2
     assert pd.isna(table.patients.loc["a", "birth_date"])
+
+
+@pytest.mark.filterwarnings("ignore::phenokit.core.errors.PhenokitWarning")
+def test_no_disease_starts_before_birth():
+    codes = pk.read_codes(pd.DataFrame({"patient_id": "a", "date": ["1971-03-03", "2019-02-02"], "code": "I10"}))
+    table = pk.build_features(codes=codes, patients=pd.DataFrame({"patient_id": ["a"], "birth_date": "1984-05-09"}))
+    days = evidence_days(Evidence(table, [], codes=codes), table.patients.index, [["ICD10CM:I10"]], ["codes"])
+    assert (days.first.astype(str).tolist(), days.count.tolist()) == (["2019-02-02"], [1])

@@ -128,3 +128,12 @@ def test_a_code_newer_than_the_map_takes_its_parents_phecode():
     assert table.to_frame().filter(like="PHECODE").columns.tolist() == ["PHECODE:512", "PHECODE:760"]
     unmapped = table.accounting["unmapped_codes"]
     assert (unmapped["most_common"], unmapped["by_parent"]["rows"]) == ({"ICD10CM:R06.02": 1}, 2)
+
+
+def test_a_who_code_counts_in_a_us_map():
+    layout = pd.DataFrame({"ICD": ["J45", "B20"], "flag": 10, "phecode": ["495", "071"], "rollup": 1})
+    assert [pk.PhecodeMap.load(layout).columns_of(f"ICD10CM:{code}") for code in ("J46", "B22.0", "J47")] == [
+        ["PHECODE:495"],
+        ["PHECODE:071"],
+        [],
+    ]

@@ -1,6 +1,10 @@
+import json
+
+import pandas as pd
 import pytest
 
 import phenokit as pk
+from phenokit.io.mention_folder import MANIFEST
 
 # As phenokit 0.1.0 gave them. Finished runs hold such fingerprints, so these must never change.
 STORED = [
@@ -32,3 +36,16 @@ STORED = [
 def test_stored_fingerprints_still_match(tmp_path, reader, content, options, fingerprint):
     (tmp_path / "t.csv").write_bytes(content.encode())
     assert getattr(pk, reader)(tmp_path / "t.csv", **options).fingerprint == fingerprint
+
+
+def test_notes_cleaned_by_older_rules_are_not_reused(tmp_path):
+    notes = pd.DataFrame({"patient_id": ["a"], "date": "2020-03-25", "text": "Gout."})
+    annotator = pk.Annotator(pd.DataFrame({"concept": ["gout"], "term": ["gout"]}))
+    annotator.annotate_to(notes, tmp_path)
+    assert annotator.annotate_to(notes, tmp_path).resumed == 1
+    manifest = json.loads((tmp_path / MANIFEST).read_text())
+    del manifest["cleaning"]  # as 0.1.0 wrote it
+    (tmp_path / MANIFEST).write_text(json.dumps(manifest))
+    with pytest.raises(pk.InputError, match="version of phenokit"):
+        annotator.annotate_to(notes, tmp_path)
+    assert annotator.annotate_to(notes, tmp_path, overwrite=True).resumed == 0

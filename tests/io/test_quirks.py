@@ -36,7 +36,7 @@ def test_rows_of_one_patient_fill_each_other_in(write, rows):
     with pytest.warns(pk.PhenokitWarning, match="labels.csv"):
         assert rows(pk.read_patients(sexes.parent)) == expected
     with pytest.warns(pk.PhenokitWarning, match="differs.*: 1"):
-        assert rows(pk.read_patients(write("c.csv", "patient_id,sex", "1,F", "1,M"))) == ["1 None female"]
+        assert rows(pk.read_patients(write("c.csv", "patient_id,sex", "1,F", "1,M"))) == ["1 None None"]
 
 
 def test_ids_in_number_formats(write, rows):

@@ -94,6 +94,11 @@ def _readings(text: str, latest: int) -> Readings:
     return {name: day for name, day in found.items() if day}
 
 
+def _may_count_time(number: str) -> bool:
+    """Tell whether a number has the size of a date counted in days, in seconds or in milliseconds."""
+    return any(low <= abs(float(number)) < high for low, high in ((1e3, 1e5), (1e7, 2.5e9), (1e10, 2.5e12)))
+
+
 def _distinct(column: pa.Array) -> tuple[list[str], pa.Array]:
     """Return the distinct dates as written, without their times, and each row's position among them."""
     if _NUMERIC.match(column[0].as_py() or "1/1/11"):  # cutting at the space is ten times as fast as a pattern
@@ -217,7 +222,7 @@ class Dates:
         if found.keys() <= COUNTS.keys():
             if self._given in COUNTS:
                 return found.get(self._given)
-            if abs(float(text)) < 1000 or _COMPACT.fullmatch(text):  # a stray number, or a day such as 20200231
+            if not _may_count_time(text) or _COMPACT.fullmatch(text):  # a stray number, or a day such as 20200231
                 return None
             raise InputError(
                 f"{self._place} has numbers for dates. Set date_format (--date-format) to 'excel' or 'sas' for a "

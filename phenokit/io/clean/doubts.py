@@ -1,11 +1,12 @@
 """What a file's codes show when taken together, and the refusals that follow from it."""
 
 import re
+import warnings
 from collections import defaultdict
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from phenokit.core.errors import InputError, listing
+from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.io.clean.diagnoses import DIAGNOSES, Era, Stored, with_lost_zeros
 from phenokit.io.clean.icd import is_listed
 from phenokit.io.clean.options import Options
@@ -81,7 +82,7 @@ class Doubts:
         self._by_date: dict[bool, list[str]] = defaultdict(list)
         self._shared_forms: dict[str | None, dict[str, Coded]] = defaultdict(dict)
         self._other_systems: dict[str, set[str]] = defaultdict(set)
-        self._icd9_decimals: set[str] = set()
+        self._icd9: set[str] = set()
 
     def add(self, cell: str, era: int, coded: Coded) -> None:
         """Take note of a cell."""
@@ -94,8 +95,8 @@ class Doubts:
             self._eras_belied.add(era == Era.ICD9)
         if status in (Status.BY_FORM, Status.NOT_ICD) and (form := _SHARED_FORM.fullmatch(cell)):
             self._shared_forms[form.lastgroup][cell] = coded
-        if system == "ICD9CM" and code and "." in code:
-            self._icd9_decimals.add(code)
+        if system == "ICD9CM" and code:
+            self._icd9.add(code)
         elif system and code and system not in KNOWN_SYSTEMS and len(self._other_systems[system]) < _SAMPLE:
             self._other_systems[system].add(code)
 
@@ -113,6 +114,9 @@ class Doubts:
         for system, codes in self._other_systems.items():
             self._refuse_hidden_diagnoses(system, codes)
         self._refuse_lost_final_zeros()
+        if "250" in self._icd9:  # a true heading, but also the commonest casualty, and never billed
+            message = f"{self._name} has the ICD-9 code 250 without decimals. Check that it has not lost zeros."
+            warnings.warn(message, PhenokitWarning, stacklevel=4)
 
     def _refuse(self, status: Status, cells: list[str]) -> None:
         if cells:
@@ -139,7 +143,7 @@ class Doubts:
             )
 
     def _refuse_lost_final_zeros(self) -> None:
-        codes = self._icd9_decimals
+        codes = {code for code in self._icd9 if "." in code}
         if self._options.restore_zeros or len(codes) < _MANY_DECIMALS or any(code.endswith("0") for code in codes):
             return
         self._refuse(

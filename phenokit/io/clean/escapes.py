@@ -21,7 +21,7 @@ _ENTITY = re.compile(r"&(?:amp;){0,3}(#\d{1,7};|#[xX][0-9A-Fa-f]{1,6};|[A-Za-z]\
 _HL7 = {"F": "|", "S": "^", "T": "&", "R": "~", "E": "\\", "H": "", "N": ""}
 _ESCAPE = re.compile(
     # A path of Windows is matched so that it stays. A: and P: are no drives, but the parts of a SOAP note.
-    r"(?P<path>(?<![\w\\])(?:[C-NQRT-Z]:\\(?![nrt](?![a-z]))|\\\\[A-Za-z][a-z][\w.-]*+\\(?![\\nr]))\S*)"
+    r"(?P<path>(?<![\w\\])(?:[C-NQRT-Z]:\\(?![nrt](?![a-z]))|\\\\[A-Za-z][a-z][\w.-]*+\\(?!\\|[nr](?![a-z])))\S*)"
     r"|(?P<line>\\\.(?:br|sp ?\d*)\\|(?:\\X0D\\)?\\X0A\\|\\X0D(?:0A)?\\|_x000D_(?:\r?\n|_x000A_)?|_x000A_)"
     r"|\\(?P<hl7>[FSTREHN])\\"
     r"|\\u(?P<unicode>(?![dD][89a-fA-F])[0-9A-Fa-f]{4})"

@@ -31,6 +31,9 @@ _OTHER_SEXES = re.compile(
 _EXTREMES = {"record_start": "ascending", "record_end": "descending"}
 
 
+_DIFFERING = "rows whose sex (then unknown) or birth date (the first is used) differs from the patient's first"
+
+
 def _sex_word(cell: str) -> str:
     """Return the word in the likes of "F.", "1 - Female", "Female (finding)", "SexAtBirth_Male" and "DEM|SEX:f"."""
     cell = re.sub(r"^.*(?:sex:|sexatbirth_)| \((?:finding|[fm])\)$|\.0?$", "", cell.lower())
@@ -86,12 +89,15 @@ def merge_patients(tables: Sequence[pa.Table], accounts: Sequence[Accounting]) -
         first = pc.index_in(pa.array(np.arange(len(people.dictionary), dtype=person.dtype)), pa.array(person[known]))
         merged.append(rows[name].take(pa.array(known).take(first)))
         if name in ("sex", "birth_date"):
-            differs |= pc.not_equal(rows[name], merged[-1].take(person)).fill_null(False).to_numpy()
+            other = pc.not_equal(rows[name], merged[-1].take(person)).fill_null(False).to_numpy()
+            differs |= other
+            if name == "sex":  # the order of the rows must not decide who can have a disease
+                merged[-1] = pc.if_else(np.bincount(person, other) > 0, None, merged[-1])
     repeated = np.ones(len(rows), bool)
     repeated[np.unique(person, return_index=True)[1]] = False
     ends = np.cumsum([len(table) for table in tables])
     for account, again, other in zip(accounts, np.split(repeated, ends), np.split(differs, ends), strict=False):
         account.kept -= int(again.sum())
         account.drop("duplicate", int(again.sum()))
-        account.notice("rows whose sex or birth date differs from the patient's first, which is used", other.sum())
+        account.notice(_DIFFERING, other.sum())
     return pa.table(merged, schema=PATIENTS)

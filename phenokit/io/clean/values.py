@@ -26,9 +26,9 @@ _COMPARATORS = {
     }.items()
     for spelling in spellings.split("|")
 }
-_SIGNS = "|".join(re.escape(sign) for sign in sorted(_COMPARATORS, key=len, reverse=True) if not sign.isalnum())
+_SIGNS = "|".join(re.escape(sign) for sign in sorted(_COMPARATORS, key=len, reverse=True) if sign[0] in "<>=≤≥")
 _RESULT = re.compile(
-    rf"(?:(?P<sign>{_SIGNS}|below|under|above|over)|[=~])? ?"
+    rf"(?:(?P<sign>{_SIGNS}|(?:less|greater|more) than|below|under|above|over)|[=~])? ?"
     r"(?P<number>[+-]?[\d.,]+(?: \d{3}\b[\d.,]*)*(?:e[+-]?\d+)?) ?(?P<rest>.*)",
     re.IGNORECASE,
 )

@@ -133,7 +133,8 @@ def test_lost_zeros_are_refused_or_put_back(system, written, restored):
 
 def test_final_zeros_are_missed_only_on_evidence():
     assert codes([691.8, 311.0], "ICD9CM") == ["ICD9CM:691.8", "ICD9CM:311"]
-    assert codes(["250", "296.2"], "ICD9CM") == ["ICD9CM:250", "ICD9CM:296.2"]
+    with pytest.warns(pk.PhenokitWarning, match="250 without decimals"):
+        assert codes(["250", "296.2"], "ICD9CM") == ["ICD9CM:250", "ICD9CM:296.2"]
     with pytest.raises(pk.InputError, match=r"lost their zeros: '410.1'"):
         codes([f"{n}.1" for n in range(406, 450)], "ICD9CM")
 

@@ -73,3 +73,51 @@ def test_periods_count_on_their_own_day():
     codes = pd.DataFrame({"patient_id": 1, "date": pd.PeriodIndex(["2020-03-25", None], freq="D"), "code": "L20.9"})
     with pytest.warns(pk.PhenokitWarning, match="no date: 1"):
         assert pk.read_codes(codes).to_frame()["date"].tolist() == [pd.Timestamp("2020-03-25")]
+
+
+def test_a_year_that_may_come_first():
+    assert days(["18-05-30", "21-10-04"]) == [date(2018, 5, 30), date(2021, 10, 4)]
+    assert days(["30/05/18", "04/10/21"]) == [date(2018, 5, 30), date(2021, 10, 4)]
+    assert days(["14.05.18"]) == days(["18/05/14"], "year-first") == [date(2018, 5, 14)]
+    with pytest.raises(InputError, match="day-first or year-first"):
+        days(["18-05-14", "21-10-04"])
+
+
+def test_a_birth_in_an_open_century(rows):
+    def births(*written, **options):
+        table = pd.DataFrame({"patient_id": range(len(written)), "dob": written})
+        return rows(pk.read_patients(table, **options), "birth_date")
+
+    lately = date.today().year - 2
+    assert births("7/30/61", "7/30/03", f"7/30/{lately}") == ["1961-07-30", "2003-07-30", f"{lately}-07-30"]
+    for written in (f"7/30/{lately % 100}", f"30-JUL-{lately % 100}"):
+        with pytest.raises(InputError, match=f"{lately - 100} or {lately}.*--latest-birth-year"):
+            births(written)
+        assert births(written, latest_birth_year=2005) == [f"{lately - 100}-07-30"]
+
+
+@pytest.mark.parametrize(
+    "placeholder",
+    ["1/1/1900", "1753-01-01", "1901-01-01", "2037-07-07", "4712-12-31", "1970-01-01", "2100-01-01", "00000000"],
+)
+def test_a_placeholder_is_no_day_of_care(rows, placeholder):
+    table = pd.DataFrame({"patient_id": 1, "date": [placeholder, "2019-04-22"]})
+    with pytest.warns(pk.PhenokitWarning, match="placeholder date: 1"):
+        assert rows(pk.read_codes(table.assign(code="I10")), "date") == ["2019-04-22"]
+    with pytest.warns(pk.PhenokitWarning, match="placeholder dates, taken as unknown: 1"):
+        assert rows(pk.read_notes(table.assign(text="Seen.")), "date") == ["None", "2019-04-22"]
+
+
+def test_old_and_shifted_dates_stay():
+    assert days(["1970-01-01"], later=[["1974-08-09"]]) == days(["1970-01-01"]) == [date(1970, 1, 1)]
+    assert days(["2100-01-01", "2187-03-04"]) == [date(2100, 1, 1), date(2187, 3, 4)]
+    born = pd.DataFrame({"patient_id": [1, 2, 3], "dob": ["1837-05-06", "1970-01-01", "1900-01-01"]})
+    with pytest.warns(pk.PhenokitWarning, match="placeholder birth dates.*: 1"):
+        assert pk.read_patients(born).to_frame()["birth_date"].isna().tolist() == [False, False, True]
+
+
+def test_a_line_of_a_note_is_no_undated_note():
+    table = pd.DataFrame({"patient_id": ["p1", "p2", "Lives"], "date": ["2019-04-22"] * 2 + ["6175550100"]})
+    with pytest.raises(InputError, match="neither a patient id nor a date") as refusal:
+        pk.read_notes(table.assign(text="Seen.")).to_frame()
+    assert "555" not in str(refusal.value)
