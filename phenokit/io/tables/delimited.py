@@ -18,7 +18,7 @@ import pyarrow.csv
 from phenokit.core.errors import InputError
 from phenokit.io.accounting import Accounting
 from phenokit.io.tables.irregular import MOST_NOTE_LINES, Irregular, Style
-from phenokit.io.tables.quoting import Record, Splitter
+from phenokit.io.tables.quoting import Record, Splitter, without_quotes
 from phenokit.io.tables.raw import LONGEST_ROW, FileTable, header_score
 from phenokit.io.tables.shape import RowShape
 
@@ -115,7 +115,7 @@ class Delimited(FileTable):
             record = splitter.quoted(text, start)
             if record is None and records and splitter.is_left_open(text, start):
                 break
-            records.append(record or splitter.line(text, start))
+            records.append(record or without_quotes(splitter.line(text, start)))
             start = records[-1].end
         return records
 

@@ -23,6 +23,7 @@ _MERGED = f"has a quoted cell that runs on over what look like other rows, so pa
 _UNCLOSED = f"opens a quote that is never closed, so the file or the cell may be cut short. {_EXPORT_AGAIN}"
 _RUN_TOGETHER = f"has more cells than the header, and may be two rows run together. {_EXPORT_AGAIN}"
 _UNSURE = f"could be a row, or part of a note with separators or line breaks and no quotes. {_EXPORT_AGAIN}"
+_HALF_QUOTED = f"has a stray quote in an id or a date. {_EXPORT_AGAIN}"
 _CUT = "ends before its last column, so the file is cut short. Copy or export it again."
 # What database clients and reports put under a table.
 _FOOTER = re.compile(
@@ -218,7 +219,8 @@ class Irregular:
             return False
         if [cell.strip(' "\ufeff') for cell in cells] == self._header:
             return True
-        return not self._seen.broken_notes and (not cells[self.shape.note or 0].strip() or _is_footer(cells))
+        is_empty = self.shape.note is not None and not cells[self.shape.note].strip()
+        return not self._seen.broken_notes and (is_empty or _is_footer(cells))
 
     def _cells(self, lines: list[Record]) -> list[str] | None:
         """Return the cells of a row, or None for lines that hold none."""
@@ -232,17 +234,24 @@ class Irregular:
             kept = self._rebuilt(lines)
         else:
             kept = self._note_cells(cells, record)
+        if kept and any(kept[at].count('"') == 1 for at in self.shape.usual if at < len(kept)):
+            raise self.refusal(_HALF_QUOTED)
         return [cell.lstrip(" ") for cell in kept] if kept and self._style.is_spaced else kept
 
     def _plain_cells(self, cells: list[str], record: Record) -> list[str] | None:
         width = self.shape.width
-        if len(cells) > width and self.shape.has_spare_date(cells):
+        if len(cells) > width and self.shape.may_be_two_rows(cells):
             raise self.refusal(_RUN_TOGETHER)
         if len(cells) < width and not self._style.pads_rows:
             self._refuse_if_cut(record)
-        if len(cells) > width or (2 * len(cells) <= width and not self._style.pads_rows):
+        is_strange = not self._style.pads_rows and self.shape.is_strange(cells) and not _is_footer(cells)
+        is_fragment = not self._style.pads_rows and (2 * len(cells) <= width or (len(cells) < width and is_strange))
+        if len(cells) > width or is_fragment:
+            self._seen.broken_notes |= is_strange and is_fragment
             reject_malformed(self._account, self.row)
             return None
+        if is_strange and not self._is_passed_on(cells):
+            self._seen.unusual = self._seen.unusual or self.row
         return cells
 
     def _refuse_if_cut(self, record: Record) -> None:
@@ -278,7 +287,7 @@ class Irregular:
         after = shape.width - note - 1
         text, *tail = "".join(pieces).rsplit(shape.separator, after)
         cells = [*first.cells[:note], text, *without_quotes(Record(tail, 0, "")).cells]
-        if shape.has_spare_date([*first.cells[:note], *pieces[0].rstrip().split(shape.separator)]):
+        if shape.may_be_two_rows(first.cells):
             raise self.refusal(_RUN_TOGETHER)
         if len(lines) > 1:
             self._refuse_if_cut(lines[-1])
@@ -296,7 +305,9 @@ class Irregular:
         if shape.separator in first and not {note - 1, note + 1} <= {-1, *shape.usual, shape.width}:
             return False
         spare = re.compile(re.escape(shape.separator) + "(?! )")
-        return not any(shape.may_be_row(line) or len(spare.findall(line)) >= shape.width - 1 for line in others)
+        if any(len(spare.findall(line)) >= shape.width - 1 for line in (first, *others)):
+            return False
+        return not any(map(shape.may_be_row, others))
 
 
 def _rows_of(table: pa.Table, rows: np.ndarray | list[int]) -> Iterator[list[str]]:

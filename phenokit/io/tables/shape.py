@@ -110,10 +110,11 @@ class RowShape:
             fits = pc.and_(fits, pc.match_substring_regex(table[str(at)], f"^(?:{_FORMS[form]})$").fill_null(True))
         return pc.indices_nonzero(pc.invert(fits)).to_pylist()
 
-    def has_spare_date(self, cells: Sequence[str]) -> bool:
-        """Tell cells that hold more dates than one row does, as two rows that were run together do."""
+    def may_be_two_rows(self, cells: Sequence[str]) -> bool:
+        """Tell the cells of a line that has lost its end: they hold a date too many, or enough separators for two."""
+        tight = [cell for cell in cells if not cell.startswith(" ")]  # in prose, a space follows a comma
         dates = list(self.usual.values()).count("date")
-        return 0 < dates < sum(cell[:1] != " " and form_of(cell) == "date" for cell in cells)
+        return len(tight) >= 2 * self.width - 1 or 0 < dates < sum(form_of(cell) == "date" for cell in tight)
 
     def may_be_row(self, line: str) -> bool:
         """Tell a line that could be a damaged row: a cell of it is a date, or it begins with an id."""
