@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from phenokit.core import schema
 from phenokit.core.errors import InputError
-from phenokit.io.accounting import MALFORMED, UNDECODABLE, UNFITTING_NAME, Accounting, place_name
+from phenokit.io.accounting import MALFORMED, UNDECODABLE, UNFITTING_NAME, Accounting, NoteId, place_name
 from phenokit.io.clean.cells import ids, labels
 from phenokit.io.clean.coding import NO_CODE, NOT_ICD, Coder
 from phenokit.io.clean.dates import Dates
@@ -174,7 +174,7 @@ class Cleaner:
         for number, name in zip(numbers, named, strict=True):
             # In a broken row the id's cell may hold words of the note.
             is_id = isinstance(name, str) and re.fullmatch(r"(?=.*[\d_/-]|.{1,3}$|.*\.\w)\S{1,100}", name)
-            yield name if is_id else f"row {number}"
+            yield NoteId.at(name, number) if is_id else f"row {number}"
 
     def _refusal(self, reason: str, count: int, remedy: str) -> InputError:
         account = self._account

@@ -18,23 +18,24 @@ import pyarrow as pa
 
 from phenokit.core.errors import InputError
 from phenokit.io.accounting import Accounting
-from phenokit.io.tables.arrays import from_objects, from_series, texts
+from phenokit.io.tables.arrays import from_series, texts
 from phenokit.io.tables.delimited import Delimited
 from phenokit.io.tables.raw import (
     BATCH_BYTES,
+    CODED,
     FileTable,
     RawTable,
     column_key,
     file_type,
     reject_malformed,
     rows_per_batch,
+    typed_column,
 )
 from phenokit.io.tables.spreadsheets import SPREADSHEETS, Spreadsheet
 from phenokit.io.tables.types import Frame, TableLike, as_arrow, is_frame
 
 PARQUET: tuple[str, ...] = (".parquet", ".pq", ".parq")
 JSON: tuple[str, ...] = (".jsonl", ".ndjson", ".json")
-_CODED = re.compile(r"(icd|dx|diagnosis|code)?(code|system)|icd|vocabularyid")
 _Batches = Iterator[tuple[list[pa.Array], np.ndarray]]
 
 
@@ -106,7 +107,7 @@ def _described_index(file: Any) -> dict[str, range]:
 def _repetitive(metadata: Any) -> list[str]:
     """Return the columns of systems and codes. Left as categories, they need not be spelled out and hashed again."""
     columns = (metadata.schema.column(at) for at in range(metadata.num_columns))
-    return [one.path for one in columns if one.physical_type == "BYTE_ARRAY" and _CODED.fullmatch(column_key(one.path))]
+    return [one.path for one in columns if one.physical_type == "BYTE_ARRAY" and CODED.fullmatch(column_key(one.path))]
 
 
 class JsonLines(FileTable):
@@ -173,7 +174,7 @@ class JsonLines(FileTable):
         for found in self.objects(account):
             try:
                 columns = [
-                    from_objects([item[name] if name in item else spelled_otherwise(item, key) for _, item in found])
+                    typed_column(key, [one[name] if name in one else spelled_otherwise(one, key) for _, one in found])
                     for name, key in names
                 ]
             except RecursionError:

@@ -234,7 +234,7 @@ class Irregular:
             kept = self._rebuilt(lines)
         else:
             kept = self._note_cells(cells, record)
-        if kept and any(kept[at].count('"') == 1 for at in self.shape.usual if at < len(kept)):
+        if kept and any('"' in kept[at] and kept[at][0] != "=" for at in self.shape.usual if at < len(kept)):
             raise self.refusal(_HALF_QUOTED)
         return [cell.lstrip(" ") for cell in kept] if kept and self._style.is_spaced else kept
 

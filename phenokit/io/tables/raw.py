@@ -5,6 +5,7 @@ import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ _COLUMN_WORD = re.compile(
     r"(\w+ |\w*_|\w*[a-z](?=[A-Z]))?"
     r"(?i:id|mrn|date|dob|when|text|body|code|icd|dx|term|concept|cui|number|num|phenotype|phecode|label|sex|[fi]id)"
 )
+CODED = re.compile(r"(icd|dx|diagnosis|code)?(code|system)|icd|vocabularyid")
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
@@ -142,6 +144,15 @@ def reject_malformed(account: Accounting, row: int) -> None:
 def from_rows(rows: Sequence[Sequence[Any]], positions: list[int]) -> list[pa.Array]:
     """Return columns of text from rows of Python values."""
     return [from_objects([row[at] for row in rows]) for at in positions]
+
+
+def typed_column(key: str, values: Sequence[Any]) -> pa.Array:
+    """Return a column of Python values as text. Codes that are all numbers stay so, since they may have lost zeros."""
+    if CODED.fullmatch(key) and {type(value) for value in values if value not in (None, "")} <= {int, float}:
+        with suppress(pa.ArrowException, OverflowError):
+            if (numbers := pa.array([None if value == "" else value for value in values])).null_count < len(numbers):
+                return numbers
+    return from_objects(values)
 
 
 def rows_per_batch(rows: int, size: int) -> int:

@@ -16,7 +16,7 @@ from phenokit.core.errors import InputError
 from phenokit.io.accounting import Accounting
 from phenokit.io.tables.arrays import from_objects
 from phenokit.io.tables.grid_size import refuse_stray_cells
-from phenokit.io.tables.raw import FileTable, column_key, file_type, header_score
+from phenokit.io.tables.raw import FileTable, column_key, file_type, header_score, typed_column
 from phenokit.io.tables.shape import RowShape, form_of
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -115,11 +115,11 @@ class Spreadsheet(FileTable):
         for name, rows in self._rows(self._sheets):
             sheet = self._sheets[name]
             keys = [column_key(cell) for cell in sheet.header]
-            own = [self._place_in(keys, at) for at in positions]
+            own = [(self.keys[at], self._place_in(keys, at)) for at in positions]
             # Numbers run on from sheet to sheet, so that each names one row.
             row, body = row + sheet.header_row + 1, islice(rows, sheet.header_row + 1, None)
             while some := list(islice(body, 5000)):
-                columns = [from_objects([cells[at] if at < len(cells) else None for cells in some]) for at in own]
+                columns = [typed_column(key, [one[at] if at < len(one) else None for one in some]) for key, at in own]
                 yield columns, np.arange(row, row + len(some))
                 row += len(some)
 

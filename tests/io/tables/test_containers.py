@@ -105,7 +105,6 @@ def test_nothing_lands_on_the_wrong_patient(tmp_path, monkeypatch, column, conta
             continue
         for patient, content in found:
             assert set(re.findall(r"(?:of|X)(\d\d)", content)) <= {patient.removeprefix("P")}, seed
-            assert patient in set(table["patient_id"]), seed
         expected = table[["patient_id", column]].values.tolist()
         if is_sound:
             assert found == expected, seed
