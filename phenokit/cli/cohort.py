@@ -123,5 +123,7 @@ def _show_counts(table: "pd.DataFrame") -> None:
         why = "; ".join(f"{n:,} {reason}" for reason, n in counts.items() if n and REASONS[reason] == "excluded")
         rows.append([name, *totals, why])
     results.show_table(rows)
+    if unrecorded := int((table["reason"] == "high probability without code or mention").sum()):
+        typer.echo(f"Cases with no code or mention of their phenotype: {unrecorded:,}. Their reason says so.")
     if len(names) > _MOST_SHOWN:
         typer.echo(f"  and {len(names) - _MOST_SHOWN:,} more phenotypes")

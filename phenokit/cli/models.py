@@ -79,6 +79,10 @@ def predict(
     model: Annotated[Path, typer.Argument(help="A saved model's folder.")],
     out: Annotated[Path, typer.Option(help="The .csv or .parquet file to write.")],
     features: Features = None,
+    absent_is_zero: Annotated[
+        bool,
+        typer.Option("--absent-is-zero", help="Nobody here has the features that the table lacks."),
+    ] = False,
     notes: Raw = None,
     codes: Raw = None,
     patients: Raw = None,
@@ -93,7 +97,10 @@ def predict(
     if features:
         mark_input(features)
     check_output(out)
-    probabilities = fitted.predict_study(StudyData(pk.FeatureTable.load(features) if features else None, tables))
+    table = pk.FeatureTable.load(features) if features else None
+    if absent_is_zero and table is not None:
+        table = fitted.complete(table)
+    probabilities = fitted.predict_study(StudyData(table, tables))
     write_probabilities(probabilities, out)
     typer.echo(f"Wrote {probabilities.shape[0]:,} patients x {probabilities.shape[1]:,} phenotypes to {out}.")
 

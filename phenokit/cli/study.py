@@ -18,7 +18,7 @@ _MOST_SHOWN = 30
 
 @app.command()
 def run(study: Annotated[Path, typer.Argument(help="A study.toml.")]) -> None:
-    """Go from the files that a study names to probabilities.csv and report.html."""
+    """Go from the files that a study names to probabilities.csv, checks.csv and report.html."""
     from phenokit.study import Study
 
     _show(Study.load(study).run(typer.echo))
@@ -42,6 +42,7 @@ def demo(
 
 
 def _show(study: "Study") -> None:
+    from phenokit.cohort.checks import describe_checks
     from phenokit.evaluation import accuracy
 
     probabilities, models = study.probabilities, study.all_probabilities
@@ -69,4 +70,7 @@ def _show(study: "Study") -> None:
     show_table([header, *rows])
     if (more := probabilities.shape[1] - _MOST_SHOWN) > 0:
         typer.echo(f"  and {more:,} more phenotypes")
-    typer.echo(f"\nWrote {study.out / 'probabilities.csv'} ({next(iter(models))}) and {study.out / 'report.html'}.")
+    if doubts := describe_checks(study.checks):
+        typer.echo("\n".join(["", *doubts]))
+    main = next(iter(models))
+    typer.echo(f"\nWrote {study.out / 'probabilities.csv'} ({main}), checks.csv and {study.out / 'report.html'}.")

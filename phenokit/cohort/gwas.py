@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phenokit.cohort.samples import read_covariates, sample_ids
+from phenokit.cohort.status import UNDECIDED
 from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.core.output import StrPath, atomic_file
 from phenokit.io import Frame, TableLike, as_pandas
@@ -175,7 +176,7 @@ def _from_cohort(cohort: pd.DataFrame, probability: bool) -> pd.DataFrame:
         part = slice(start, start + _CELLS_AT_ONCE)
         value, cells = coding[status.codes[part]], cohort.iloc[part]
         if probability:
-            between = cells["reason"] == "between thresholds" if "reason" in cells else False
+            between = cells["reason"].isin(UNDECIDED) if "reason" in cells else False
             value = np.where(~np.isnan(value) | between, cells["probability"].to_numpy(np.float32), np.nan)
         values[column_at[column.codes[part]], row_at[row.codes[part]]] = value
     if (absent := np.isinf(values)).sum() != values.size - len(cohort):

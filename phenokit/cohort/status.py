@@ -17,9 +17,11 @@ from phenokit.io import TableLike
 REASONS = {
     "other sex": "excluded",
     "no probability": "excluded",
+    "high probability without code or mention": "case",
     "probability at or above threshold": "case",
     "code on enough days": "case",
     "sex unknown": "excluded",
+    "code or mention with low probability": "excluded",
     "exclusion code": "excluded",
     "record too short": "excluded",
     "code on too few days": "excluded",
@@ -27,6 +29,8 @@ REASONS = {
     "probability below threshold": "control",
     "no code": "control",
 }
+# Excluded only because the call is in doubt, so these patients keep their value in a quantitative trait.
+UNDECIDED = ("between thresholds", "code or mention with low probability")
 STATUSES = ["case", "control", "excluded"]
 Rule = Callable[[int], dict[str, np.ndarray]]
 
@@ -41,6 +45,8 @@ def build_cohort(
     min_years: float = 0.0,
 ) -> pd.DataFrame:
     """Call each patient a case, a control or excluded, for each phenotype.
+
+    A patient who has the phenotype's code or a counted mention is never a control.
 
     Parameters
     ----------
@@ -76,12 +82,17 @@ def build_cohort(
     if control_below is not None and control_below > min(cuts):
         raise InputError(f"Controls below {control_below:g} would overlap cases from {min(cuts):g}. Lower the first.")
 
+    rows = evidence.rows(table.index)
+
     def rule(k: int) -> dict[str, np.ndarray]:
+        recorded = evidence.total(phenotypes[k].icd + phenotypes[k].nlp)[rows] > 0
         probability = table.iloc[:, k].to_numpy()
         below = probability < (control_below or 0.5)
         return {
             "no probability": np.isnan(probability),
+            "high probability without code or mention": (probability >= cuts[k]) & ~recorded,
             "probability at or above threshold": probability >= cuts[k],
+            "code or mention with low probability": below & recorded,
             "between thresholds": ~below,
             "probability below threshold": below,
         }

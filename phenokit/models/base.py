@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -14,9 +15,18 @@ from phenokit.dictionary import Phenotype
 from phenokit.features.table import FeatureTable
 from phenokit.models._numerics.threads import in_threads, serial_blas
 from phenokit.models.counts import Counts, FittedColumns, build_counts
+from phenokit.models.coverage import check_coverage, fitted_surrogates, with_columns
 from phenokit.models.demographics import AGE_AND_SEX, warn_of_unknown, with_age_and_sex, without_race
 from phenokit.models.estimator import Estimator, check_number
-from phenokit.models.inputs import CountTable, KnownValues, Source, by_patient, check_phenotypes, read_source
+from phenokit.models.inputs import (
+    CountTable,
+    KnownValues,
+    Source,
+    by_patient,
+    check_phenotypes,
+    check_sources,
+    read_source,
+)
 from phenokit.models.protocol import OK, StudyData, has_probabilities
 
 Result = TypeVar("Result")
@@ -51,7 +61,7 @@ class LabelFreeModel(Estimator):
     prevalence_ : Series
         By phenotype, the mean probability of the patients in the fit.
     features_ : Index
-        The columns that had any count in the fit.
+        The columns that at least 11 patients had in the fit.
     """
 
     learned: ClassVar[tuple[str, ...]] = ("phenotypes_", "columns_", "status_", "prevalence_")
@@ -83,7 +93,8 @@ class LabelFreeModel(Estimator):
         """Return each patient's probability of each phenotype, missing for a phenotype that could not be fitted.
 
         Columns are found by name, and those that the fit did not see are ignored unless a surrogate's pattern names
-        them. A column that a FeatureTable lacks counts as zero; one that a DataFrame lacks is an error.
+        them. A column that a DataFrame lacks is an error. One that a FeatureTable lacks counts as zero, unless the
+        table lacks much of what the model leans on and chance cannot explain that: then it is refused.
         """
         return self._table(X, self._predict)
 
@@ -111,7 +122,7 @@ class LabelFreeModel(Estimator):
 
     @property
     def features_(self) -> pd.Index:
-        """The columns that had any count in the fit."""
+        """The columns that at least 11 patients had in the fit."""
         return self.columns_.names
 
     def check_settings(self) -> None:
@@ -126,6 +137,11 @@ class LabelFreeModel(Estimator):
     def predict_study(self, data: StudyData) -> pd.DataFrame:
         """Return the probabilities of the patients in a study's feature table."""
         return self.predict_proba(self._feature_table(data))
+
+    def complete(self, features: FeatureTable) -> FeatureTable:
+        """Return `features` with zeros for whatever it lacks of the model's columns, so that it is not refused."""
+        surrogates = [name for phenotype in self.definitions() for name in (*phenotype.icd, *phenotype.nlp)]
+        return with_columns(features, [*self.features_.drop(str(self.utilization), errors="ignore"), *surrogates])
 
     def definitions(self) -> Sequence[Phenotype]:
         """Return the phenotypes that the model was fitted for."""
@@ -240,6 +256,10 @@ class LabelFreeModel(Estimator):
         if self.reads_age_and_sex:
             source = with_age_and_sex(source, X)
             warn_of_unknown(source, fitted)
+        if isinstance(X, FeatureTable):
+            check_sources(X, fitted_surrogates(self.columns_, self.phenotypes_))
+        weights_of = partial(self.feature_weights, n=len(fitted))
+        check_coverage(source, self.columns_, self.phenotypes_, self.prevalence_, weights_of)
         return build_counts(source, self.phenotypes_, self.utilization, self.columns_), source
 
     def _table(self, X: Any, score: Callable[[Counts], Iterable[Scored]]) -> pd.DataFrame:

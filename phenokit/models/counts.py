@@ -12,8 +12,10 @@ from phenokit.core.errors import InputError, listing
 from phenokit.core.formats import Format
 from phenokit.core.jit import kernel
 from phenokit.dictionary import Phenotype, match_columns
+from phenokit.features.disclosure import FEWEST_TO_NAME, patients_with
+from phenokit.features.table import column_kind
 from phenokit.models.inputs import Source
-from phenokit.models.store import Stored
+from phenokit.models.store import Stored, adding
 
 # A count is capped at twice its column's third largest, so that a slip such as 100,000 cannot steer a fit.
 _CAP_FACTOR, _LOWEST_CAP, _HIGHEST_CAP = 2.0, 20.0, 1e9
@@ -21,16 +23,20 @@ _CAP_FACTOR, _LOWEST_CAP, _HIGHEST_CAP = 2.0, 20.0, 1e9
 
 @dataclass(frozen=True)
 class FittedColumns(Stored):
-    """What a fit learned about the columns: those with any count, sorted by name, and the caps on them.
+    """What a fit learned about the columns: those that it may name, sorted, and the caps on them.
 
-    `surrogate_caps` holds each phenotype's ICD cap, then each one's NLP cap, then utilization's.
+    `surrogate_caps` holds each phenotype's ICD cap, then each one's NLP cap, then utilization's. `shares`,
+    `surrogate_shares` and `vocabularies` say what share of the patients had each; a model of 0.1.0 has None.
     """
 
-    format = Format("phenokit.columns")
+    format = Format("phenokit.columns", migrations=(adding(shares=None, surrogate_shares=None, vocabularies=None),))
 
     names: pd.Index
     caps: np.ndarray
     surrogate_caps: np.ndarray
+    shares: np.ndarray | None
+    surrogate_shares: np.ndarray | None
+    vocabularies: dict[str, float] | None
 
 
 @dataclass(frozen=True)
@@ -116,11 +122,7 @@ def build_counts(
     sums = given @ _selector(members, given)
     learning = columns is None
     if columns is None:
-        present = np.flatnonzero(largest[:, 0] > 0)
-        present = present[np.argsort(source.names.to_numpy(object)[present])]
-        largest_sums = _scan(sums.indices, sums.data, np.ones(len(members), dtype=bool))[0]
-        names = pd.Index(source.names.to_numpy(object)[present], dtype=object)
-        columns = FittedColumns(names, _caps(largest[present]), _caps(largest_sums))
+        columns = _learn_columns(source, largest, sums, utilization)
     place = columns.names.get_indexer(source.names.astype(object))
     order = np.arange(given.shape[0])
     if learning:
@@ -133,6 +135,36 @@ def build_counts(
     sex = None if source.sex is None else source.sex[order]
     visits, visits_column = dense_column(surrogates, len(members) - 1), place[members[-1]]
     return Counts(phenotypes, columns, matrix, surrogates, visits, visits_column[visits_column >= 0], order, sex)
+
+
+def _learn_columns(
+    source: Source, largest: np.ndarray, sums: sparse.csr_array, utilization: str | None
+) -> FittedColumns:
+    """Keep the columns that enough patients have for a saved model to name them, and utilization.
+
+    The others still add to a surrogate that takes them.
+    """
+    patients, everyone = patients_with(source.matrix), source.matrix.shape[0]
+    kept = np.flatnonzero((patients >= FEWEST_TO_NAME) | ((patients > 0) & (source.names == str(utilization))))
+    kept = kept[np.argsort(source.names.to_numpy(object)[kept])]
+    largest_sums = _scan(sums.indices, sums.data, np.ones(sums.shape[1], dtype=bool))[0]
+    number, vocabularies = pd.factorize(np.array([vocabulary_of(name) for name in source.names.tolist()], object))
+    members = [np.flatnonzero(number == k) for k in range(len(vocabularies))]
+    users = zip(vocabularies, patients_with(source.matrix @ _selector(members, source.matrix)).tolist(), strict=True)
+    return FittedColumns(
+        names=pd.Index(source.names.to_numpy(object)[kept], dtype=object),
+        caps=_caps(largest[kept]),
+        surrogate_caps=_caps(largest_sums),
+        shares=patients[kept] / everyone,
+        surrogate_shares=patients_with(sums) / everyone,
+        vocabularies={name: count / everyone for name, count in sorted(users) if name and count >= FEWEST_TO_NAME},
+    )
+
+
+def vocabulary_of(column: str) -> str:
+    """Return a column's code system, or ``"concept"``. Utilization and measured values have none."""
+    kind = column_kind(column)
+    return column.partition(":")[0] if kind == "code" else "" if kind in ("utilization", "value") else kind
 
 
 def _caps(largest: np.ndarray) -> np.ndarray:

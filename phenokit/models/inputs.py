@@ -69,8 +69,6 @@ def read_source(
     if isinstance(X, FeatureTable):
         if fitted is None:
             warn_unmatched(phenotypes, X.features)
-        else:
-            _check_sources(X, phenotypes, fitted)
         sex = X.patients["sex"].to_numpy(object, na_value=None) if "sex" in X.patients else None
         measured = X.features["kind"].to_numpy(object) == "value"
         source = Source(X.matrix, X.features.index, X.patients.index, X.patients.index, measured, sex)
@@ -88,13 +86,12 @@ def read_source(
     return source
 
 
-def _check_sources(table: FeatureTable, phenotypes: Sequence[Phenotype], fitted: pd.Index) -> None:
-    """Refuse a table made without a source of the fitted surrogates, whose absence would count as zeros."""
+def check_sources(table: FeatureTable, surrogates: Sequence[str]) -> None:
+    """Refuse a table made without a source of the fitted `surrogates`, whose absence would count as zeros."""
     sources = table.provenance.get("inputs")
     if not sources:
         return
-    surrogates = fitted[match_columns([name for p in phenotypes for name in (*p.icd, *p.nlp)], fitted)]
-    lacking = [name for name in surrogates.tolist() if name not in table.features.index]
+    lacking = [name for name in surrogates if name not in table.features.index]
     # A column's kind tells its source, whichever surrogate names it: `nlp` may hold drug codes.
     kinds = {column_kind(name) for name in lacking}
     used = {source for kind in kinds for source in _SOURCES_OF_KIND.get(kind, ("mentions",))}

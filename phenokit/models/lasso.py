@@ -17,16 +17,20 @@ from sklearn.utils.validation import validate_data
 from phenokit.core.errors import InputError
 from phenokit.core.formats import Format, State
 from phenokit.core.progress import progress
+from phenokit.features.disclosure import is_rare
 from phenokit.features.table import FeatureTable
+from phenokit.io import as_pandas, is_frame
 from phenokit.models._numerics.lasso_path import Path, lasso_path, standardise
 from phenokit.models._numerics.threads import in_threads, serial_blas
 from phenokit.models.estimator import Estimator, largest_weights
 from phenokit.models.foreign import named_coefficients
 from phenokit.models.protocol import Traits
+from phenokit.models.store import adding
 
 Matrix: TypeAlias = ArrayLike | pd.DataFrame | sparse.sparray | sparse.spmatrix
 
 _MOST_PROBABLE = 1 - 1e-5  # as in glmnet, one confident mistake cannot decide the cross-validation
+_WITHHELD = "(rare feature {})"
 
 
 class Lasso(ClassifierMixin, Estimator):
@@ -53,6 +57,9 @@ class Lasso(ClassifierMixin, Estimator):
         The penalty in use and both candidates, on glmnet's scale.
     lambdas_, cv_deviance_, cv_se_ : ndarray
         The path, with the mean and standard error of the held-out deviance.
+    rare_ : ndarray
+        The positions of the features that fewer than 11 patients have. A saved model keeps their coefficients, and
+        not their names.
 
     Notes
     -----
@@ -67,7 +74,7 @@ class Lasso(ClassifierMixin, Estimator):
     [2]
     """
 
-    format = Format("phenokit.lasso")
+    format = Format("phenokit.lasso", migrations=(adding(rare_=np.zeros(0, int)),))
     traits = Traits(
         "Lasso",
         "L1-penalised logistic regression on labelled patients, with the penalty chosen by cross-validation",
@@ -76,7 +83,7 @@ class Lasso(ClassifierMixin, Estimator):
         weights="coefficients",
     )
     learned = (
-        *("n_features_in_", "classes_", "coef_", "intercept_"),
+        *("n_features_in_", "classes_", "coef_", "intercept_", "rare_"),
         *("lambda_", "lambda_min_", "lambda_1se_", "lambdas_", "cv_deviance_", "cv_se_"),
     )
 
@@ -108,6 +115,7 @@ class Lasso(ClassifierMixin, Estimator):
             raise InputError(f"Only binary classification is supported. The labels have {len(self.classes_)} classes.")
         if len(self.classes_) < 2:
             raise InputError("The labels have only one class. Give both cases and controls.")
+        self.rare_ = np.flatnonzero(is_rare(X))
         used = np.flatnonzero(abs(X).sum(axis=0))
         X = X[:, used].toarray() if sparse.issparse(X) else X[:, used]
         folds = self._folds(X, y)
@@ -137,7 +145,7 @@ class Lasso(ClassifierMixin, Estimator):
     def decision_function(self, X: Matrix) -> np.ndarray:
         """Return the log-odds of the second class."""
         self._check_fitted()
-        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        X = validate_data(self, self._named_as_saved(X), accept_sparse="csr", dtype=np.float64, reset=False)
         return X @ self.coef_[0] + self.intercept_[0]
 
     def predict_proba(self, X: Matrix) -> np.ndarray:
@@ -160,7 +168,17 @@ class Lasso(ClassifierMixin, Estimator):
 
     def feature_weights(self, phenotype: str, n: int, features: FeatureTable | None = None) -> pd.Series:
         """Return the `n` coefficients of largest size. `features` names the columns of a bare matrix."""
-        return largest_weights(named_coefficients(self, features), n)
+        weights = named_coefficients(self, features)
+        return largest_weights(weights.iloc[np.setdiff1d(np.arange(len(weights)), self.rare_)], n)
+
+    def _named_as_saved(self, X: Matrix) -> Matrix:
+        """Let any column stand where a saved model has withheld the name."""
+        saved = getattr(self, "feature_names_in_", ())
+        withheld = [k for k in self.rare_ if len(saved) and saved[k] == _WITHHELD.format(k)]
+        if not withheld or not is_frame(X) or np.shape(X)[1] != len(saved):
+            return X
+        frame = as_pandas(X)
+        return frame.set_axis(_withholding(frame.columns, withheld), axis="columns")
 
     def _path(self, X: np.ndarray, y: np.ndarray, lambdas: np.ndarray | None) -> Path:
         relevance = None
@@ -196,7 +214,8 @@ class Lasso(ClassifierMixin, Estimator):
         return folds
 
     def _state(self) -> State:
-        state = super()._state() | _column_names(self.__dict__)
+        state = super()._state()
+        state |= {key: _withholding(names, self.rare_) for key, names in _column_names(self.__dict__).items()}
         # A splitter or a generator cannot be written, and has no bearing on predictions.
         unwritable = [name for name in ("cv", "random_state") if not isinstance(state[name], int | np.integer)]
         return {name: value for name, value in state.items() if name not in unwritable}
@@ -217,6 +236,13 @@ class Lasso(ClassifierMixin, Estimator):
 def _column_names(attributes: State) -> State:
     """Pick out ``feature_names_in_``, which scikit-learn sets only after a fit on named columns."""
     return {name: value for name, value in attributes.items() if name == "feature_names_in_"}
+
+
+def _withholding(names: Iterable[str], positions: Iterable[int]) -> np.ndarray:
+    shown = np.array(list(names), dtype=object)
+    for position in positions:
+        shown[position] = _WITHHELD.format(position)
+    return shown
 
 
 def _by_id(X: Any, y: Any) -> Any:

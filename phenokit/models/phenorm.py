@@ -87,7 +87,7 @@ class PheNorm(LabelFreeModel):
     status_, prevalence_ : Series
         By phenotype, ``"ok"`` or the reason that it could not be fitted, and the mean probability in the fit.
     features_ : Index
-        The columns that had any count in the fit.
+        The columns that at least 11 patients had in the fit.
 
     References
     ----------

@@ -135,11 +135,18 @@ class Model(Reportable, Protocol):
 
     @abstractmethod
     def predict_study(self, data: StudyData) -> pd.DataFrame:
-        """Return a column of probabilities per phenotype, by patient id."""
+        """Return a column of probabilities per phenotype, by patient id.
+
+        Data that lack features which carry much of the model's weight are refused, with those features' names.
+        """
+
+    def complete(self, features: FeatureTable) -> FeatureTable:
+        """Return `features` with zeros for whatever it lacks of the model's columns, so that it is not refused."""
+        return features
 
     @abstractmethod
     def save(self, folder: StrPath) -> None:
-        """Write the fitted model to a folder that `load_model` opens."""
+        """Write the fitted model to a folder that `load_model` opens. It names no feature that `is_rare`."""
 
 
 # What reports take: one model for all phenotypes, or one for each.

@@ -8,15 +8,17 @@ import pandas as pd
 from scipy import sparse
 
 from phenokit.core.errors import InputError, listing
-from phenokit.core.formats import Format
+from phenokit.core.formats import Format, State
 from phenokit.core.progress import progress
 from phenokit.dictionary import Phenotype, match_columns
+from phenokit.features.disclosure import is_rare
 from phenokit.models._numerics.lasso_path import lasso_path
 from phenokit.models._numerics.threads import in_threads, serial_blas
 from phenokit.models.demographics import without_race
 from phenokit.models.estimator import Estimator
 from phenokit.models.inputs import CountTable, read_source
 from phenokit.models.protocol import Traits
+from phenokit.models.store import adding
 
 _FEWEST_SILVER_LABELS = 10
 
@@ -46,6 +48,8 @@ class SAFE(Estimator):
         By feature, the share of fits that selected it. A surrogate's own columns count as selected.
     selected_ : list of str
         The features kept, most frequent first.
+    rare_ : Index
+        The features that fewer than 11 patients have. They are left out of a saved model.
 
     Notes
     -----
@@ -61,9 +65,9 @@ class SAFE(Estimator):
     ['code', 'drug']
     """
 
-    format = Format("phenokit.safe")
+    format = Format("phenokit.safe", migrations=(adding(rare_=pd.Index([])),))
     traits = Traits("SAFE", "surrogate-assisted feature extraction", reads="matrix")
-    learned = ("frequency_", "selected_")
+    learned = ("frequency_", "selected_", "rare_")
 
     def __init__(
         self,
@@ -114,7 +118,13 @@ class SAFE(Estimator):
                 advance(1)
         self.frequency_ = pd.Series(times / fits, names, name="frequency").sort_values(ascending=False, kind="stable")
         self.selected_ = self.frequency_.index[self.frequency_ >= self.threshold].tolist()
+        self.rare_ = names[is_rare(counts)].difference([*self.phenotype.icd, *self.phenotype.nlp])
         return self
+
+    def _state(self) -> State:
+        state, rare = super()._state(), set(self.rare_)
+        selected = [name for name in self.selected_ if name not in rare]
+        return state | {"frequency_": self.frequency_.drop(list(rare)), "selected_": selected, "rare_": pd.Index([])}
 
     def _surrogates(self, counts: sparse.csr_array, names: pd.Index) -> Iterator[tuple[np.ndarray, ...]]:
         """Yield each usable surrogate's columns, silver cases and silver controls."""

@@ -75,7 +75,7 @@ class SureLDA(LabelFreeModel):
     status_, prevalence_ : Series
         By phenotype, ``"ok"`` or the reason that it could not be fitted, and the mean probability in the fit.
     features_ : Index
-        The columns that had any count in the fit.
+        The columns that at least 11 patients had in the fit.
 
     References
     ----------
@@ -298,7 +298,10 @@ class SureLDA(LabelFreeModel):
     def _state(self) -> State:
         # A supplied prior holds patient ids.
         prior = self.prior if isinstance(self.prior, str) else None
-        return super()._state() | {"prior": prior, "weights": indexed_frame(self.weights, "feature")}
+        state, weights = super()._state(), indexed_frame(self.weights, "feature")
+        if isinstance(weights, pd.DataFrame):  # they may name features that were too rare for the fit
+            weights = weights[weights.index.astype(str).isin(self.features_)]
+        return state | {"prior": prior, "weights": weights}
 
 
 def _with_labels(guide: Scored, counts: Counts) -> Scored:

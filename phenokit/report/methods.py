@@ -28,9 +28,7 @@ def methods(
 ) -> tuple[str, list[str]]:
     """Return the paragraph, and its references in the order cited."""
     cited, references = _Citations(), {"medspaCy": _MEDSPACY}
-    # A report may be written long after its run, by a later release.
-    versions = {} if features is None else features.provenance.get("versions", {})
-    sentences = [f"We phenotyped {patients:,} patients with phenokit {versions.get('phenokit', __version__)}."]
+    sentences = [f"We phenotyped {patients:,} patients with phenokit {version_of(features)}."]
     if features is not None:
         sentences += _counting(features, cited)
     for model in models:
@@ -48,6 +46,12 @@ def methods(
             f"{design}, with 95% intervals from a Bayesian bootstrap within strata."
         )
     return " ".join(sentences), [references[key] for key in cited]
+
+
+def version_of(features: FeatureTable | None) -> str:
+    """Return the release that made a run. Its report may be written long after, by a later one."""
+    versions = {} if features is None else features.provenance.get("versions", {})
+    return str(versions.get("phenokit", __version__))
 
 
 def _counting(features: FeatureTable, cited: _Citations) -> Iterator[str]:

@@ -1,7 +1,10 @@
 """Readable names of feature columns."""
 
+from functools import cached_property
+
 import pandas as pd
 
+from phenokit.features.disclosure import rare_features
 from phenokit.features.table import FeatureTable
 
 _PREFIXES = {"concept": "NLP", "phecode": "ICD", "utilization": "HU"}
@@ -15,6 +18,15 @@ class Names:
     def __init__(self, features: FeatureTable | None) -> None:
         table = pd.DataFrame(columns=["label", "kind"]) if features is None else features.features
         self._labels, self._kinds = table["label"].dropna().to_dict(), table["kind"].to_dict()
+        self._features = features
+
+    @cached_property
+    def _rare(self) -> frozenset[str]:
+        return frozenset(() if self._features is None else rare_features(self._features))
+
+    def without_rare(self, weights: pd.Series) -> pd.Series:
+        """Leave out the features that too few patients have. A model of 0.1.0, or another library's, may hold some."""
+        return weights.loc[[name not in self._rare for name in weights.index]]
 
     def label(self, column: str) -> str:
         """Return a column's label, or its name if it has none."""

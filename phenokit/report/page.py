@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from phenokit.cohort.checks import check_fits
+from phenokit.cohort.evidence import Evidence
 from phenokit.core.output import StrPath
+from phenokit.dictionary import Phenotype
 from phenokit.evaluation import as_probabilities, load_labels
 from phenokit.evaluation.curves import calibration_points, operating_points
 from phenokit.evaluation.labels import Labels
@@ -19,11 +22,12 @@ from phenokit.models.foreign import all_models, model_of
 from phenokit.models.protocol import OK, Reportable, Reported
 from phenokit.report import html, shapes
 from phenokit.report.cloud import WORDS, cloud, words
-from phenokit.report.methods import methods, setting_rows
+from phenokit.report.methods import methods, setting_rows, version_of
 from phenokit.report.names import Names
 
 _MOST_OPEN = 12  # with more phenotypes than this, the page shows one at a time
 _COEFFICIENTS = 12
+_MOST_CHECKS = 100  # rows, so that the report of a phenome stays small enough to send
 
 
 def write_report(
@@ -37,6 +41,7 @@ def write_report(
     threshold: Thresholds = 0.5,
     title: str = "Phenotyping report",
     note: str | None = None,
+    checks: pd.DataFrame | None = None,
 ) -> None:
     """Write a self-contained HTML report that can be passed around.
 
@@ -55,6 +60,8 @@ def write_report(
     threshold : float, or a mapping from phenotypes to floats
     title, note : str
         The heading, and a line under it.
+    checks : DataFrame, optional
+        A study's ``checks``. By default they are worked out from `features` and the model's definitions.
 
     Examples
     --------
@@ -71,15 +78,17 @@ def write_report(
     names, models = Names(features), all_models(model)
     defined = {phenotype.name: phenotype for one in models for phenotype in one.definitions()}
     kinds = {one.traits.name: one for one in models}
+    if checks is None:
+        checks = _checks(main, features, list(defined.values()), model, threshold)
     cards = []
     for phenotype, column in main.items():
         own, probability = model_of(model, phenotype), column.to_numpy()
         counts = shapes.histogram(probability)
         card: dict[str, Any] = {"name": phenotype, "description": names.of_phenotype(phenotype), "fitted": counts.any()}
         cards.append(card)
+        card["status"] = own.status_of(phenotype)
         if not card["fitted"]:
-            reason = own.status_of(phenotype)
-            card["status"] = "no probabilities" if reason == OK else reason
+            card["status"] = "no probabilities" if card["status"] == OK else card["status"]
             continue
         cut = threshold_of(threshold, phenotype)
         card |= _distribution(probability, counts, cut) | _features(own, phenotype, features, names)
@@ -99,6 +108,9 @@ def write_report(
         title=title,
         note=note,
         cards=cards,
+        checks=_check_rows(checks, cards),
+        most_checks=_MOST_CHECKS,
+        version=version_of(features),
         many=len(cards) > _MOST_OPEN,
         patients=len(main),
         labels=0 if used is None else len(used),
@@ -113,6 +125,25 @@ def write_report(
         settings=list(setting_rows(settings or {}, main.index)),
     )
     html.save(page, path)
+
+
+def _checks(
+    main: pd.DataFrame, features: FeatureTable | None, defined: list[Phenotype], model: Reported, threshold: Thresholds
+) -> pd.DataFrame | None:
+    if features is None or not defined or not main.index.isin(features.patients.index).all():
+        return None
+    return check_fits(main, Evidence(features, defined), model, threshold)
+
+
+def _check_rows(checks: pd.DataFrame | None, cards: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Give each card its doubts, and return the checks with their cards' numbers, the doubtful ones first."""
+    by_name = {} if checks is None else checks.set_index("phenotype").to_dict("index")
+    rows = []
+    for number, card in enumerate(cards):
+        if row := by_name.get(card["name"]):
+            card["doubts"] = row["doubts"]
+            rows.append(row | {"number": number, "name": card["name"], "description": card["description"]})
+    return sorted(rows, key=lambda row: row["trusted"] != "no")
 
 
 def _stated_threshold(cards: list[dict[str, Any]]) -> str:
@@ -138,7 +169,7 @@ def _distribution(probability: np.ndarray, counts: np.ndarray, threshold: float)
 
 
 def _features(model: Reportable, phenotype: str, features: FeatureTable | None, names: Names) -> dict[str, Any]:
-    weights = model.feature_weights(phenotype, WORDS, features)
+    weights = names.without_rare(model.feature_weights(phenotype, WORDS, features))
     if model.traits.weights == "associations":
         return {"cloud": cloud(weights, names), "coefficients": []}
     return {"cloud": [], "coefficients": words(weights.head(_COEFFICIENTS), names)}

@@ -123,7 +123,7 @@ def feature_cloud(
 
 
 def _weights(model: Reported, phenotype: str, n: int, features: FeatureTable | None) -> pd.Series:
-    weights = model_of(model, phenotype).feature_weights(phenotype, n, features)
+    weights = Names(features).without_rare(model_of(model, phenotype).feature_weights(phenotype, n, features))
     if weights.empty:
         raise InputError(f"The model has no feature weights for {phenotype!r}, so there is nothing to plot.")
     return weights

@@ -6,9 +6,14 @@ import pandas as pd
 
 from phenokit.core.errors import InputError, listing
 from phenokit.dictionary import Phenotype, match_columns
+from phenokit.features.table import column_kind
 
 # Other systems' codes may hold anything, as in "DRUG:DEXTROSE 50%", except a second code.
 _ONE_CODE = re.compile(r"(?i)ICD[^:]*:\s*[A-Z\d.]*\*?|(?!ICD)[^:]+:(?!.*[,;|]\s*[\w-]+:).+")
+
+
+def _is_code(name: str) -> bool:
+    return column_kind(name) in ("code", "phecode") and bool(_ONE_CODE.fullmatch(name))
 
 
 def check_definition(phenotype: Phenotype, known: pd.Index, place: str) -> None:
@@ -18,10 +23,11 @@ def check_definition(phenotype: Phenotype, known: pd.Index, place: str) -> None:
         return [name for name in names if not len(match_columns(name, known))]
 
     start = f"In {place}, phenotype {phenotype.name!r} has"
-    if absent := strange(phenotype.nlp):
+    # A code, such as a drug's, may stand in for mentions.
+    if absent := [name for name in strange(phenotype.nlp) if not _is_code(name)]:
         raise InputError(
             f"{start} nlp = {listing(absent)}, which is no concept that is counted. "
-            "Give ids from a dictionary's concept column."
+            "Give ids from a dictionary's concept column, or codes such as 'RXNORM:6809'."
         )
     for key, names in (("icd", strange(phenotype.icd)), ("exclude", strange(phenotype.exclude))):
         if wrong := [name for name in names if not _ONE_CODE.fullmatch(name)]:

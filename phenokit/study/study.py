@@ -10,6 +10,8 @@ from typing import Any, Self
 
 import pandas as pd
 
+from phenokit.cohort.checks import check_fits
+from phenokit.cohort.evidence import Evidence
 from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.core.output import StrPath, mark_input, remove
 from phenokit.core.provenance import provenance
@@ -20,6 +22,7 @@ from phenokit.evaluation.probabilities import phenotypes_in
 from phenokit.features.table import FeatureTable
 from phenokit.io import Records
 from phenokit.io.mention_folder import read_manifest
+from phenokit.io.tables.writing import write_table
 from phenokit.jobs.folder import start_draft
 from phenokit.models.protocol import Model, StudyData
 from phenokit.models.registry import model_named
@@ -41,6 +44,7 @@ class _Plan:
     settings: dict[str, Any]
     labels: pd.DataFrame | None = None
     saved: Model | None = None
+    absent_is_zero: bool = False
 
     @property
     def terms(self) -> Dictionary | None:
@@ -119,21 +123,28 @@ class Study:
             phenotypes = phenotypes + phecodes.phenotypes(features, cuis=cuis, min_patients=file.phecodes.min_patients)
         models, probabilities = {}, {}
         for title, plan in plans.items():
-            data = StudyData(features, self._raw_tables(plan.terms, mentions))
+            table = plan.saved.complete(features) if plan.saved and plan.absent_is_zero else features
+            data = StudyData(table, self._raw_tables(plan.terms, mentions))
             models[title] = plan.fitted(phenotypes, data)
             probabilities[title] = models[title].predict_study(data)
         self._run_atopic_paper(draft, mentions, say)
 
         main = next(iter(models.values()))
+        defined = main.definitions() or phenotypes
+        checks = check_fits(next(iter(probabilities.values())), Evidence(features, defined), main)
         manifest = provenance(self.settings, features.provenance["inputs"]) | {
             **sources,
             "annotator": mentions and annotator_of(mentions),
-            "phenotypes": [asdict(phenotype) for phenotype in main.definitions() or phenotypes],
+            "phenotypes": [asdict(phenotype) for phenotype in defined],
         }
         context: dict[str, Any] = {"features": features, "model": main, "labels": labels, "settings": self.settings}
-        write_report(draft / "report.html", probabilities, title=file.title, note=file.subtitle, **context)
+        write_report(
+            draft / "report.html", probabilities, title=file.title, note=file.subtitle, checks=checks, **context
+        )
+        write_table(checks, draft / "checks.csv")
         results = FinishedRun.draft(draft, manifest, features, models, probabilities)
         results.finish()
+        self.checks = checks
         return results
 
     @property
@@ -202,6 +213,11 @@ class Study:
         """The first model's probabilities, by patient id."""
         return self._results.probabilities
 
+    @cached_property
+    def checks(self) -> pd.DataFrame:
+        """The rows of checks.csv. They are worked out anew, so a run of 0.1.0, which lacks the file, has them too."""
+        return check_fits(self.probabilities, Evidence(self.features, self.phenotypes), self.model)
+
     @property
     def all_probabilities(self) -> dict[str, pd.DataFrame]:
         """Every model's probabilities, by the model's title."""
@@ -266,10 +282,13 @@ class Study:
     def _plan(self, entry: ModelEntry) -> _Plan:
         place, settings = f"{self.path}, [[models]]", entry.options
         if entry.load:
+            absent_is_zero = settings.pop("absent_is_zero", False)
+            if not isinstance(absent_is_zero, bool):
+                raise InputError(f"In {place}, 'absent_is_zero' is wrong. Give true or false.")
             if settings or entry.labels:
                 raise InputError(f"In {place}, a model that is loaded is not fitted again. Leave out its settings.")
             saved = load_model(self._beside(entry.load))
-            return _Plan(saved.traits.name, type(saved), {}, saved=saved)
+            return _Plan(saved.traits.name, type(saved), {}, saved=saved, absent_is_zero=absent_is_zero)
         name, kind = model_named(entry.name)
         settings = self._with_dictionary(settings, kind)
         check_model(name, kind, settings, bool(entry.labels), place)

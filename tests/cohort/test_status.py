@@ -15,11 +15,13 @@ PATIENTS = {
     "case": ("F", 0.9, [("2012-05-01", "C50.1"), ("2013-05-01", "D05.1")], "probability at or above threshold"),
     "brief case": ("F", 0.8, [("2012-05-01", "C50.1"), ("2012-05-01", "C50.9")], "probability at or above threshold"),
     "man": ("M", 0.9, VISITS, "other sex"),
-    "unknown": (None, 0.0, VISITS, "sex unknown"),
+    "unsexed": (None, 0.0, VISITS, "sex unknown"),
     "lookalike": ("F", 0.0, [*VISITS, ("2011-01-01", "D05.1")], "exclusion code"),
     "brief": ("F", 0.0, VISITS[:1], "record too short"),
     "doubtful": ("F", 0.6, VISITS, "between thresholds"),
     "unscored": ("F", np.nan, VISITS, "no probability"),
+    "coded": ("F", 0.1, [*VISITS, ("2012-05-01", "C50.1")], "code or mention with low probability"),
+    "uncoded case": ("F", 0.9, VISITS, "high probability without code or mention"),
     "control": ("F", 0.1, VISITS, "probability below threshold"),
 }
 
@@ -47,13 +49,23 @@ def probabilities():
 def test_each_reason(evidence, probabilities):
     cohort = build_cohort(probabilities, evidence, threshold=0.8).set_index("patient_id")
     assert cohort["reason"].to_dict() == {name: row[3] for name, row in PATIENTS.items()}
-    assert cohort["status"].tolist() == ["case"] * 2 + ["excluded"] * 6 + ["control"]
+    assert cohort["status"].tolist() == ["case"] * 2 + ["excluded"] * 7 + ["case", "control"]
     np.testing.assert_array_equal(cohort["probability"], probabilities["cancer"])
 
 
 def test_the_first_date_passes_over_a_negated_mention(evidence, probabilities):
     first = build_cohort(probabilities, evidence).set_index("patient_id")["first_date"].dropna()
-    assert first.astype(str).to_dict() == {"case": "2011-02-03", "brief case": "2012-05-01"}
+    assert first.astype(str).to_dict() == {"case": "2011-02-03", "brief case": "2012-05-01", "coded": "2012-05-01"}
+
+
+def test_an_affirmed_mention_keeps_a_patient_from_the_controls_and_keeps_their_quantitative_trait(tmp_path):
+    mentions = pd.DataFrame({"patient_id": ["affirmed", "negated"], "concept": "C1", "negated": [False, True]})
+    features = pk.build_features(mentions=mentions)
+    probabilities = pd.DataFrame({"cancer": {"affirmed": 0.25, "negated": 0.125}})
+    cohort = build_cohort(probabilities, Evidence(features, pk.Phenotype("cancer", nlp="C1")), min_visits=0)
+    assert cohort["status"].tolist() == ["excluded", "control"]
+    pk.export_gwas(cohort, tmp_path / "trait.tsv", tool="regenie", probability=True)
+    assert pd.read_csv(tmp_path / "trait.tsv", sep="\t")["cancer"].tolist() == [0.25, 0.125]
 
 
 def test_a_minimum_span(evidence, probabilities):

@@ -103,7 +103,7 @@ def test_the_filter(rule, passing):
 
 
 def test_counts_are_capped_at_twice_the_third_largest_or_20():
-    table = pd.DataFrame({"HU": [100_000, 70, 60, 1], "icd": [100_000, 3, 2, 1]})
+    table = pd.DataFrame({"HU": [100_000, 70, 60, *[1] * 8], "icd": [100_000, 3, 2, *[1] * 8]})
     counts = counts_of(table, [pk.Phenotype("y", "icd")])
     assert counts.matrix.toarray().max(axis=0).tolist() == [120, 20]
     assert (counts.utilization.max(), counts.icd(0).max()) == (120, 20)
@@ -151,7 +151,7 @@ def test_a_surrogate_needs_the_source_that_its_columns_come_from():
     table.provenance = {"inputs": {"codes": "fingerprint"}}
     model = pk.PheNorm(pk.Phenotype("diabetes", icd="ICD10CM:E11*", nlp="RXNORM:6809")).fit(table)
     assert model.predict_proba(table).equals(model.predict_proba(pk.FeatureTable.from_frame(counts)))
-    assert len(model.predict_proba(table.select(features=["HU", "ICD10CM:E11.9"]))) == 50
+    assert len(model.predict_proba(table.select(features=["HU", "ICD10CM:E11.9"])[:5])) == 5
     notes_only = table.select(features=["HU"])
     notes_only.provenance = {"inputs": {"mentions": "fingerprint"}}
     with pytest.raises(pk.InputError, match="fitted with codes"):

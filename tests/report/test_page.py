@@ -1,6 +1,5 @@
 import io
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import phenokit as pk
 from phenokit.features.table import FeatureTable
+from phenokit.models.protocol import Reportable, Traits
 from phenokit.report import plots, write_report
 
 
@@ -52,8 +52,17 @@ def test_1500_phenotypes_can_be_filtered_sorted_and_opened(tmp_path, opened):
     table = pd.DataFrame(np.random.default_rng(0).random((100, 1500)) ** 9).add_prefix("code ")
     table["code 7"], table["code 1234"] = np.nan, 0.9
     weights = pd.Series(1 / np.arange(1, 21), [f"ICD10CM:J{number}.9" for number in range(20)])
-    model = SimpleNamespace(prevalence_=None, status_={"code 7": "too few patients"}, top_features=lambda *_: weights)
-    write_report(tmp_path / "report.html", table, model=model)
+
+    class Phenome(Reportable):
+        traits = Traits("Phenome", "a stand-in")
+
+        def status_of(self, phenotype):
+            return "too few patients" if phenotype == "code 7" else "ok"
+
+        def feature_weights(self, phenotype, n, features=None):
+            return weights
+
+    write_report(tmp_path / "report.html", table, model=Phenome())
     assert (tmp_path / "report.html").stat().st_size < 5_000_000
     page = opened(tmp_path / "report.html")
     assert page.locator(".card:visible h2").all_inner_texts() == ["code 0"]
@@ -67,6 +76,7 @@ def test_1500_phenotypes_can_be_filtered_sorted_and_opened(tmp_path, opened):
 def test_a_lasso_per_phenotype_shows_its_coefficients(tmp_path):
     X = pd.DataFrame({"lowers": [1.0, 0.0], "unused": [0.0, 0.0]})
     lasso = pk.Lasso()
+    lasso.rare_ = np.zeros(0, int)
     lasso.coef_, lasso.feature_names_in_ = np.array([[-1.25, 0.0]]), X.columns.to_numpy()
     write_report(tmp_path / "report.html", pd.DataFrame({"a": [0.2], "b": [0.7]}), model={"a": lasso})
     page = (tmp_path / "report.html").read_text(encoding="utf-8")

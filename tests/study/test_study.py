@@ -68,7 +68,7 @@ def test_a_saved_model_is_applied_and_no_stale_probabilities_stay(study):
     first = study('models = ["PheNorm", "MAP"]\n' + ASTHMA).run()
     second = study(ASTHMA + '[[models]]\nload = "study-results/model_MAP"').run()
     assert second.probabilities.equals(first.all_probabilities["MAP"])
-    assert [path.name for path in second.out.glob("*.csv")] == ["probabilities.csv"]
+    assert [path.name for path in second.out.glob("*.csv")] == ["checks.csv", "probabilities.csv"]
 
 
 def test_accuracy_is_not_measured_on_training_labels(study, hospital):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
@@ -37,7 +38,7 @@ class ForestOnLabels(LabelFreeModel):
     status_, prevalence_ : Series
         By phenotype, ``"ok"`` or the reason that it could not be fitted, and the mean probability in the fit.
     features_ : Index
-        The columns that had any count in the fit.
+        The columns that at least 11 patients had in the fit.
 
     References
     ----------
@@ -69,6 +70,14 @@ class ForestOnLabels(LabelFreeModel):
         super().__init__(phenotypes, utilization, random_state)
         self.cv = cv
         self.trees = trees
+
+    def top_features(self, phenotype: str | Phenotype, n: int = 20) -> pd.Series:
+        """Return the `n` largest importances of the features other than the surrogates."""
+        k = self._number(phenotype)
+        columns, forest = self.forests_[k]
+        return self._top(
+            columns, forest.importances[len(forest.importances) - len(columns) :], n, self._name(phenotype)
+        )
 
     def check_settings(self) -> None:
         """Refuse settings that no fit could use."""

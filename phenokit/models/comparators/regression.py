@@ -92,7 +92,7 @@ class LassoOnLabels(_Regressions):
     status_, prevalence_ : Series
         By phenotype, ``"ok"`` or the reason that it could not be fitted, and the mean probability in the fit.
     features_ : Index
-        The columns that had any count in the fit.
+        The columns that at least 11 patients had in the fit.
 
     References
     ----------
@@ -155,7 +155,7 @@ class XPRESS(_Regressions):
     status_, prevalence_ : Series
         By phenotype, ``"ok"`` or the reason that it could not be fitted, and the mean probability in the fit.
     features_ : Index
-        The columns that had any count in the fit.
+        The columns that at least 11 patients had in the fit.
 
     References
     ----------
