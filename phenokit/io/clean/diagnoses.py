@@ -17,6 +17,7 @@ DIAGNOSES = ("ICD9CM", "ICD10CM")
 # "M10.9 - Gout" and "Gout (M10.9)". Two letters in a row keep a list or a range of codes from passing for a name.
 _NAMED = re.compile(r"(\S+?)(?::\s*|\s+(?:[-\u2013]\s*)?)[A-Za-z]{2}.*|.*[A-Za-z]{2}.*[(\[](\S+)[)\]]")
 _LONGEST_NAMED = 400
+_BARE = re.compile(r"[A-Z]?[\d.]+")
 # Daggers and asterisks, as signs or as the letters D and A; and the German marks for certain, left, right and both.
 _MARKS = re.compile(r"(?:\s*[†‡+*!]|\s+[ADGLRB]\b)+$")
 # The NHS fills a code of three characters with X or a dash, and may put a dagger's or an asterisk's letter after that.
@@ -72,10 +73,10 @@ def bare_code(cell: str) -> str:
     >>> [bare_code(cell) for cell in ("Gout (M10.9)", "A17.0†", "I10X", "W19.XXXA")]
     ['M10.9', 'A17.0', 'I10', 'W19.XXXA']
     """
-    if len(cell) > _LONGEST_NAMED:
+    if len(cell) > _LONGEST_NAMED or _BARE.fullmatch(cell):
         return cell
     code = _without_name(cell).upper()
-    if code.isdecimal() or not (_MARKS.search(code) or _FILLED.fullmatch(code)):
+    if not (_MARKS.search(code) or _FILLED.fullmatch(code)):
         return code
     if is_listed("ICD10CM", code.replace(" ", "")):  # the A of S52.501 A is its seventh character
         return code

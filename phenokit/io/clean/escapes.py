@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from html.entities import html5
 
@@ -51,19 +52,22 @@ def may_be_escaped(notes: pa.Array) -> np.ndarray:
     _, offsets, data = notes.buffers()
     ends = np.frombuffer(offsets, np.int64, len(notes) + 1, 8 * notes.offset)
     text, found = np.frombuffer(data or b"", np.uint8), np.zeros(len(notes), bool)
-    for start in range(ends[0], ends[-1], _BLOCK):
-        block = text[start : min(start + _BLOCK, ends[-1])]
-        written = block.tobytes()
-        if not (marks := [mark for mark in _FIRST_BYTES if mark in written]):
-            continue
-        starts = start + np.concatenate([np.flatnonzero(block == mark) for mark in marks])
-        starts = starts[_CAN_BE_SECOND[text.take(starts + 1, mode="clip")]]
-        windows = text.take(starts[:, None] + np.arange(_WINDOW), mode="clip")
-        if len(starts):
-            cells = pa.Array.from_buffers(pa.binary(_WINDOW), len(starts), [None, pa.py_buffer(windows)])
-            opens = pc.match_substring_regex(cells.cast(pa.binary()), _OPENING).to_numpy(zero_copy_only=False)
-            found[np.searchsorted(ends, starts[opens], side="right") - 1] = True
+    starts = np.concatenate([np.empty(0, np.intp), *_possible_starts(text, ends[0], ends[-1])])
+    for some in (starts[at : at + _BLOCK] for at in range(0, len(starts), _BLOCK)):
+        windows = text.take(some[:, None] + np.arange(_WINDOW), mode="clip")
+        cells = pa.Array.from_buffers(pa.binary(_WINDOW), len(some), [None, pa.py_buffer(windows)])
+        opens = pc.match_substring_regex(cells.cast(pa.binary()), _OPENING).to_numpy(zero_copy_only=False)
+        found[np.searchsorted(ends, some[opens], side="right") - 1] = True
     return found & notes.is_valid().to_numpy(zero_copy_only=False)
+
+
+def _possible_starts(text: np.ndarray, first: int, end: int) -> Iterator[np.ndarray]:
+    for start in range(first, end, _BLOCK):
+        block = text[start : min(start + _BLOCK, end)]
+        written = block.tobytes()
+        for mark in filter(written.__contains__, _FIRST_BYTES):
+            starts = start + np.flatnonzero(block == mark)
+            yield starts[_CAN_BE_SECOND[text.take(starts + 1, mode="clip")]]
 
 
 def unescape(note: str) -> str:
