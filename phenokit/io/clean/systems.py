@@ -41,6 +41,8 @@ def _plain(text: str) -> str:
 
 
 def _tidy(text: str) -> str:
+    if text.isascii() and text.replace(".", "").isalnum():  # nearly every code
+        return text
     return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split())
 
 
