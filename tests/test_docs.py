@@ -49,7 +49,8 @@ def test_the_python_of_each_page_runs(page):
 def test_links_lead_somewhere_and_study_files_are_valid(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
-    for block in blocks(page, "toml"):
+    # The TOML in the developers' page is an export layout.
+    for block in blocks(page, "toml") if page.name != "development.md" else []:
         Path("study.toml").write_text(block)
         assert pk.Study.load("study.toml").settings
 
