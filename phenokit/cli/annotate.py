@@ -21,6 +21,8 @@ def annotate(
     out: Annotated[Path, typer.Option(help="The folder for the mentions. Run again to resume.")],
     workers: Annotated[int | None, typer.Option(min=1, help="The cores to use. All, if left out.")] = None,
     cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Annotate on this Dask scheduler.")] = None,
+    loose: Annotated[bool, typer.Option(help='Also find a term rephrased, as in "carcinoma of the breast".')] = True,
+    nested: Annotated[bool, typer.Option("--nested", help="Also give a term that lies within a longer one.")] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace mentions made from a changed input or dictionary.")
     ] = False,
@@ -30,7 +32,7 @@ def annotate(
     from phenokit.features.accounting import describe_table
 
     records = inputs.notes(notes)
-    annotator = pk.Annotator(pk.Dictionary.load(*dictionary))
+    annotator = pk.Annotator(pk.Dictionary.load(*dictionary), loose=loose, nested=nested)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"[\d,]+ notes? w\w+ skipped", PhenokitWarning)  # the summary says it
         summary = annotator.annotate_to(records, out, workers=workers, cluster=cluster, overwrite=overwrite)

@@ -63,6 +63,7 @@ MENTIONS = pa.schema(
         ("onset_age", pa.float32()),  # years
         ("note_type", pa.string()),
         ("specialty", pa.string()),
+        ("match", pa.string()),  # how the text differs from the term: "exact", "reordered" and so on
     ]
 )
 

@@ -47,10 +47,14 @@ class Annotator:
         Whether misspelled terms and cues are matched.
     abbreviations : bool, default False
         Whether to resolve abbreviations that a note defines for itself [3]_. Needs the ``scispacy`` extra.
+    loose : bool, default True
+        Whether a term is also found rephrased: "ataxic", "carcinoma of the breast", "breast and ovarian cancer".
+    nested : bool, default False
+        Whether a term within a longer one is a mention too: the "colitis" of "ulcerative colitis".
 
     Attributes
     ----------
-    dictionary, rules, spelling, abbreviations
+    dictionary, rules, spelling, abbreviations, loose, nested
         The parameters. Assigning to one compiles the annotator again, and `nlp` and `fingerprint` follow.
     nlp : spacy.Language
         The same logic as a spaCy pipeline.
@@ -85,8 +89,11 @@ class Annotator:
         rules: RuleSource | Iterable[RuleSource] = (),
         spelling: bool = True,
         abbreviations: bool = False,
+        loose: bool = True,
+        nested: bool = False,
     ) -> None:
-        self._engine = Engine(Settings(Dictionary.load(dictionary), read_rule_files(rules), spelling, abbreviations))
+        terms, site_rules = Dictionary.load(dictionary), read_rule_files(rules)
+        self._engine = Engine(Settings(terms, site_rules, spelling, abbreviations, loose, nested))
 
     def __getstate__(self) -> Settings:
         return self._engine.settings
@@ -129,6 +136,24 @@ class Annotator:
     @abbreviations.setter
     def abbreviations(self, abbreviations: bool) -> None:
         self._engine.change(abbreviations=abbreviations)
+
+    @property
+    def loose(self) -> bool:
+        """Whether a term is also found rephrased."""
+        return self._engine.settings.loose
+
+    @loose.setter
+    def loose(self, loose: bool) -> None:
+        self._engine.change(loose=loose)
+
+    @property
+    def nested(self) -> bool:
+        """Whether a term within a longer one is a mention too."""
+        return self._engine.settings.nested
+
+    @nested.setter
+    def nested(self, nested: bool) -> None:
+        self._engine.change(nested=nested)
 
     @property
     def fingerprint(self) -> str:

@@ -12,9 +12,11 @@ from phenokit.core.errors import InputError
 from phenokit.core.output import StrPath, atomic_file
 from phenokit.core.schema import FLAGS
 from phenokit.notes.engine import Engine
+from phenokit.notes.match.kinds import WORD_FOR_WORD
 from phenokit.notes.reader import Reading
 from phenokit.notes.settings import Settings
 
+SPANS = "phenokit"
 _SETTINGS = "settings.json"
 
 
@@ -25,6 +27,7 @@ class Component:
     ``section_category``), and ``_.cues``, the start and end character of the cue behind each flag that is set.
     medspaCy's ``_.modifiers``, ``_.section_category`` and ``doc._.context_graph`` are filled too. Sentences, sections
     and flags that the document already has are kept; if it has no sentences, it gets those in which flags are decided.
+    Entities cannot overlap, so ``doc.spans["phenokit"]`` holds every mention, as in "breast and ovarian cancer".
 
     Parameters
     ----------
@@ -60,7 +63,9 @@ class Component:
             _mark_sentences(doc, np.zeros(0) if outline is None else outline.sentence_starts)
         if outline is not None:
             extensions.add_sections(doc, outline.stretches())
-        extensions.add_mentions(doc, [] if reading is None else _add_entities(doc, reading))
+        mentions = [] if reading is None else _add_entities(doc, reading)
+        extensions.add_mentions(doc, mentions)
+        doc.spans[SPANS] = [span for span, _, _ in mentions]
         return doc
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
@@ -92,22 +97,25 @@ class Component:
 
 
 def _add_entities(doc: Doc, reading: Reading) -> list[tuple[Span, dict[str, Any], dict[str, tuple[int, int]]]]:
-    """Add the matches to ``doc.ents``, and return every entity with its row and the place of each flag's cue."""
-    given = list(doc.ents)
-    described, added, taken = [], [], {token.i for entity in given for token in entity}
+    """Add the matches to ``doc.ents``, and return every mention with its row and the place of each flag's cue."""
+    given, described, matches = list(doc.ents), [], []
     for row, mention in enumerate(pa.table(reading.columns).to_pylist()):
         if reading.given[row] >= 0:
-            entity = given[reading.given[row]]
+            span = given[reading.given[row]]
         else:
-            # Another tokenizer may put a mention inside a longer token, which one entity alone can have.
             concept = mention["concept"]
-            entity = doc.char_span(mention["start"], mention["end"], concept, concept, alignment_mode="expand")
-            if entity is None or not taken.isdisjoint(range(entity.start, entity.end)):
+            span = doc.char_span(mention["start"], mention["end"], concept, concept, alignment_mode="expand")
+            if span is None:
                 continue
-            taken.update(range(entity.start, entity.end))
-            added.append(entity)
+            matches.append((mention["match"] not in WORD_FOR_WORD, span))
         cues = zip(FLAGS, reading.cue_start[row].tolist(), reading.cue_end[row].tolist(), strict=True)
-        described.append((entity, mention, {flag: (start, end) for flag, start, end in cues if mention[flag]}))
+        described.append((span, mention, {flag: (start, end) for flag, start, end in cues if mention[flag]}))
+    # A token belongs to one entity at most, and a word-for-word match has the first claim to it.
+    added, taken = [], {token.i for entity in given for token in entity}
+    for _, span in sorted(matches, key=lambda match: match[0]):
+        if taken.isdisjoint(range(span.start, span.end)):
+            taken.update(range(span.start, span.end))
+            added.append(span)
     doc.set_ents(added, default="unmodified")
     return described
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from phenokit.core.schema import MENTIONS
 from phenokit.core.version import __version__
 from phenokit.notes.outline import Outline
 from phenokit.notes.reader import Placed, Reader, Reading
@@ -36,7 +37,9 @@ class Engine:
 
             detector = Abbreviations()
         rules = Rules.load([*settings.base_rules, *settings.site_rules])
-        reader = Reader(settings.dictionary, rules, settings.spelling, detector)
+        reader = Reader(
+            settings.dictionary, rules, settings.spelling, detector, loose=settings.loose, nested=settings.nested
+        )
         with self._lock:
             self.settings, self.reader, self._rules = settings, reader, rules
             self._fingerprint: str | None = None
@@ -57,6 +60,9 @@ class Engine:
                     self._rules.fingerprint,
                     speller and speller.fingerprint,
                     self.settings.abbreviations,
+                    self.settings.loose,
+                    self.settings.nested,
+                    MENTIONS.names,  # so that no folder holds parts with different columns
                 ]
                 self._fingerprint = hashlib.sha256(repr(parts).encode()).hexdigest()
             return self._fingerprint

@@ -20,11 +20,25 @@ _TOKENIZER = "phenokit.Tokenizer.v1"
 
 @Language.factory(
     "phenokit",
-    default_config={"dictionary": None, "rules": [], "spelling": True, "abbreviations": False},
+    default_config={
+        "dictionary": None,
+        "rules": [],
+        "spelling": True,
+        "abbreviations": False,
+        "loose": True,
+        "nested": False,
+    },
     assigns=["doc.ents"],
 )
 def make_component(
-    nlp: Language, name: str, dictionary: str | None, rules: list[Any] | str, spelling: bool, abbreviations: bool
+    nlp: Language,
+    name: str,
+    dictionary: str | None,
+    rules: list[Any] | str,
+    spelling: bool,
+    abbreviations: bool,
+    loose: bool,
+    nested: bool,
 ) -> "Component":
     """Make the component for ``nlp.add_pipe("phenokit")``. Without a dictionary it only flags existing entities.
 
@@ -45,7 +59,7 @@ def make_component(
 
     try:
         terms = Dictionary.empty() if dictionary is None else Dictionary.load(dictionary)
-        return Component(Engine(Settings(terms, read_rule_files(rules), spelling, abbreviations)))
+        return Component(Engine(Settings(terms, read_rule_files(rules), spelling, abbreviations, loose, nested)))
     except InputError as error:
         # spacy.load comes here before it loads the saved settings, and the files that the config names may be gone.
         return Component(error)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,10 @@ import pyarrow.compute as pc
 from phenokit.core.schema import FLAGS
 from phenokit.dictionary import Dictionary
 from phenokit.notes.context.assertion import Assertion
+from phenokit.notes.match.kinds import KIND_NAMES, Kind
 from phenokit.notes.match.lexicon import Lexicon, Words
+from phenokit.notes.match.loose import Loose
+from phenokit.notes.match.overlaps import Matches, nested_in, settle
 from phenokit.notes.match.patterns import Vocabulary
 from phenokit.notes.match.phrases import Phrases
 from phenokit.notes.match.terms import Terms, strings, totals
@@ -20,7 +24,7 @@ from phenokit.notes.spelling import Speller
 from phenokit.notes.text.grids import Grids
 from phenokit.notes.text.layout import Page, layout_roles
 from phenokit.notes.text.sections import Sections
-from phenokit.notes.text.sentences import split
+from phenokit.notes.text.sentences import Sentences, split
 from phenokit.notes.text.spans import NO_SPANS, Spans, locate
 from phenokit.notes.text.tokens import Tokens, gather, tokenize
 from phenokit.notes.text.words import IN_CONCEPT, OPENS
@@ -53,6 +57,9 @@ class Reader:
         rules: Rules,
         spelling: bool,
         abbreviations: Callable[[list[str]], Iterable[Placed]] | None,
+        *,
+        loose: bool,
+        nested: bool,
     ) -> None:
         vocabulary = Vocabulary(rules.word_lists)
         self._sections = Sections(rules, vocabulary)
@@ -61,8 +68,8 @@ class Reader:
         self._grids = Grids(vocabulary)
         self._roles = layout_roles(vocabulary)
         self.lexicon = Lexicon(vocabulary.ids)
-        self._terms = Terms(dictionary.terms, dictionary.concepts.index, self.lexicon)
-        self._abbreviations = abbreviations
+        self._terms = Terms(dictionary.terms, dictionary.concepts.index, self.lexicon, loose)
+        self._abbreviations, self._nested = abbreviations, nested
         self._attributes = None
         if len(dictionary.attributes):
             from phenokit.notes.attributes import Linker
@@ -90,12 +97,21 @@ class Reader:
         if not len(tokens):
             return None
         words = self.lexicon.read(tokens)
-        targets = self._targets(texts, tokens, words, locate(tokens, entities))
-        if not len(targets):
+        exact, inner, loose = self._candidates(texts, tokens, words, locate(tokens, entities))
+        if not len(exact) and not loose:
             return None
-        words.shape[targets.covered(len(tokens))] |= IN_CONCEPT
-        outline = self._lay_out(tokens, words, targets, starts)
+        is_matched = exact.spans.covered(len(tokens))
+        words.shape[is_matched] |= IN_CONCEPT
+        outline = self._lay_out(tokens, words, exact.spans, starts)
         sentences, headers, header = outline.sentences, outline.titles, outline.title_of
+        attributes = self._find_attributes(tokens, words)
+        loose = self._unbroken(loose, tokens, words, sentences, headers)
+        mentions = self._settle(exact, _leaving_attributes(loose, is_matched, attributes), inner, words)
+        if not len(mentions):
+            return None
+        targets = mentions.spans
+        phrases, phrase = mentions.phrases()
+        words.shape[phrases.covered(len(tokens))] |= IN_CONCEPT
 
         given = np.maximum(-1 - targets.label, -1)
         matched = given < 0
@@ -104,10 +120,11 @@ class Reader:
         types[matched] = self._type[concept[matched]]
         labels = [frozenset([entities[position][3].upper()]) for position in given[~matched]]
         types[~matched] = [self._type_numbers.get(label, 0) for label in labels]
-        typed = Spans(targets.first, targets.stop, types)
+        typed = Spans(phrases.first, phrases.stop, types[phrases.label])
         if entities:
-            typed = self._assertion.without_cues(tokens, words, sentences, typed, np.flatnonzero(~matched))
-        cue_first, cue_stop = self._assertion.causes(tokens, words, sentences, headers, header, typed)
+            typed = self._assertion.without_cues(tokens, words, sentences, typed, phrase[~matched])
+        causes = self._assertion.causes(tokens, words, sentences, headers, header, typed)
+        cue_first, cue_stop = (cue[phrase] for cue in causes)
 
         sentence = tokens.sentence[targets.first]
         rows = pa.array(targets.label, mask=~matched)
@@ -121,16 +138,14 @@ class Reader:
             "cue": _describe(tokens, cue_first, cue_stop),
             "edits": np.minimum(totals(words.edits, targets) * matched, 127),
             "term": self._terms.text.take(rows),
+            "match": KIND_NAMES.take(pa.array(mentions.kind, mask=~matched)),
             "alternatives": self._terms.alternatives(rows),
             "sentence_start": tokens.start[sentences.first[sentence]],
             "sentence_end": tokens.end[sentences.stop[sentence] - 1],
         }
         if self._attributes is not None:
-            found = self._attributes.find(tokens, words)
-            found = found[found.longest(len(tokens))]
-            match, row = self._attributes.rows(found.label)
-            attributes = Spans(found.first[match], found.stop[match], row)
-            columns |= self._link(Spans(targets.first, targets.stop, concept), attributes, tokens)
+            findings = Spans(phrases.first, phrases.stop, concept[phrases.label])
+            columns |= {name: column.take(phrase) for name, column in self._link(findings, attributes, tokens).items()}
         cues = tokens.start[cue_first], tokens.end[cue_stop - 1]
         return Reading(tokens.note[targets.first], columns, given, *cues, outline)
 
@@ -139,8 +154,13 @@ class Reader:
         tokens = tokenize(texts)
         return self._lay_out(tokens, self.lexicon.read(tokens), NO_SPANS, None) if len(tokens) else None
 
-    def _targets(self, texts: pa.Array, tokens: Tokens, words: Words, entities: Spans) -> Spans:
-        """Return matches, labelled with their row of terms, and entities, labelled -1 less their position."""
+    def _candidates(
+        self, texts: pa.Array, tokens: Tokens, words: Words, entities: Spans
+    ) -> tuple[Matches, Spans, list[Loose]]:
+        """Return the longest matches with the entities, all word-for-word matches, and the loose ones.
+
+        A match is labelled with its row of terms, and an entity with -1 less its position.
+        """
         defined = NO_SPANS
         if self._abbreviations is not None:
             uses = list(self._abbreviations(texts.fill_null("").to_pylist()))
@@ -149,15 +169,49 @@ class Reader:
             defined = defined[defined.longest(len(tokens))]
             defined = Spans(defined.first, defined.stop, self._meanings([uses[use][3] for use in defined.label]))
         entities = Spans(entities.first, entities.stop, -1 - entities.label)
-        matches = self._terms.find(tokens, words, Spans.join(entities, defined))
-        targets = Spans.join(matches, entities, defined[defined.label >= 0])
-        return targets[np.argsort(targets.first, kind="stable")]
+        taken = Spans.join(entities, defined)
+        matches, inner = self._terms.find(tokens, words, taken)
+        others = Matches.of(entities, Kind.EXACT), Matches.of(defined[defined.label >= 0], Kind.DEFINED)
+        loose = self._terms.find_loose(tokens, words, matches.spans, taken)
+        return Matches.in_text_order(matches, *others), inner, loose
+
+    def _unbroken(
+        self, loose: list[Loose], tokens: Tokens, words: Words, sentences: Sentences, headers: Spans
+    ) -> list[Loose]:
+        """Return the loose matches within one sentence that touch no header or cue: not "absence of seizures"."""
+        if not loose:
+            return []
+        spans = Matches.of_loose(loose).spans
+        sentence = tokens.sentence[spans.first]
+        searched = np.unique(sentence)
+        cues = self._assertion.flagging(tokens, words, sentences.first[searched], sentences.stop[searched])
+        is_clear = totals(Spans.join(cues, headers).covered(len(tokens)), spans) == 0
+        return list(compress(loose, is_clear & (sentence == tokens.sentence[spans.stop - 1])))
+
+    def _settle(self, exact: Matches, loose: list[Loose], inner: Spans, words: Words) -> Matches:
+        """Return the mentions, in text order."""
+        stays, loose = settle(exact.spans, loose, self._terms.concept)
+        mentions = Matches.in_text_order(exact[stays], Matches.of_loose(loose))
+        if not self._nested:
+            return mentions
+        outer = mentions.spans[mentions.spans.label >= 0]
+        nested = nested_in(outer, inner, self._terms.concept, words.word_class)
+        return Matches.in_text_order(mentions, Matches.of(nested, Kind.NESTED))
+
+    def _find_attributes(self, tokens: Tokens, words: Words) -> Spans:
+        """Return the sites, courses and onsets, labelled with their row of attributes."""
+        if self._attributes is None:
+            return NO_SPANS
+        found = self._attributes.find(tokens, words)
+        found = found[found.longest(len(tokens))]
+        match, row = self._attributes.rows(found.label)
+        return Spans(found.first[match], found.stop[match], row)
 
     def _meanings(self, long_forms: list[str]) -> np.ndarray:
         """Return the row of the term that ends each long form, or -1."""
         rows = np.full(len(long_forms), -1, np.int64)
         if len(tokens := tokenize(pa.array(long_forms, pa.string()))):
-            matches = self._terms.find(tokens, self.lexicon.read(tokens), NO_SPANS)
+            matches = self._terms.find(tokens, self.lexicon.read(tokens), NO_SPANS)[0].spans
             ending = matches[np.append(tokens.note, -1)[matches.stop] != tokens.note[matches.first]]
             rows[tokens.note[ending.first]] = ending.label
         return rows
@@ -176,6 +230,14 @@ class Reader:
         tokens.sentence = np.arange(len(sentences.first), dtype=np.int32).repeat(sentences.stop - sentences.first)
         words.shape[sentences.first] |= OPENS
         return outline
+
+
+def _leaving_attributes(loose: list[Loose], is_matched: np.ndarray, attributes: Spans) -> list[Loose]:
+    """Where a dictionary lists sites, "eczema on the hands and feet" is eczema with two sites, not hand eczema."""
+    if not loose or not len(attributes):
+        return loose
+    spans, is_attribute = Matches.of_loose(loose).spans, attributes.covered(len(is_matched)) & ~is_matched
+    return list(compress(loose, (totals(is_matched, spans) == 0) | (totals(is_attribute, spans) == 0)))
 
 
 def _describe(tokens: Tokens, first: np.ndarray, stop: np.ndarray) -> pa.Array:

@@ -18,7 +18,10 @@ _WORD_LISTS_OF_VERSION_1 = "5f40765d519a08dae7597c556aad1d78"
 
 
 def _add_dictionary_and_base_rules(state: State) -> State:
-    """Version 1 kept its dictionary, if it had one, in a folder, and relied on the rules bundled with 0.1.0."""
+    """Version 1 kept its dictionary, if it had one, in a folder, and relied on the rules bundled with 0.1.0.
+
+    It matched terms only word for word.
+    """
     folder = state["dictionary_folder"]
     dictionary = Dictionary.load(folder) if folder else Dictionary.empty()
     base_rules = files("phenokit.notes").joinpath("rules_of_0.1.0.json.gz").read_bytes()
@@ -29,6 +32,8 @@ def _add_dictionary_and_base_rules(state: State) -> State:
         "site_rules": [["rules", content] for content in state["rules"]],
         "spelling": state["spelling"],
         "abbreviations": state["abbreviations"],
+        "loose": False,
+        "nested": False,
         "word_lists": _WORD_LISTS_OF_VERSION_1,
     }
 
@@ -42,7 +47,7 @@ class Settings:
 
     Attributes
     ----------
-    dictionary, spelling, abbreviations
+    dictionary, spelling, abbreviations, loose, nested
         As in `Annotator`.
     site_rules
         The user's changes to the base rules.
@@ -54,10 +59,12 @@ class Settings:
     site_rules: tuple[RuleFile, ...] = ()
     spelling: bool = True
     abbreviations: bool = False
+    loose: bool = True
+    nested: bool = False
     base_rules: tuple[RuleFile, ...] = field(default_factory=bundled_rule_files)
 
     def __post_init__(self) -> None:
-        for name in ("spelling", "abbreviations"):
+        for name in ("spelling", "abbreviations", "loose", "nested"):
             value = getattr(self, name)
             if value not in (True, False):
                 raise InputError(f"{name} is {value!r}. Give True or False.")
@@ -71,6 +78,8 @@ class Settings:
             "phenokit": __version__,
             "spelling": self.spelling,
             "abbreviations": self.abbreviations,
+            "loose": self.loose,
+            "nested": self.nested,
             "word_lists": word_lists_fingerprint(),
             # A site's file goes by its name alone, because a pipeline is shared and a path tells of its maker's disk.
             "site_rules": [(Path(name).name, content) for name, content in self.site_rules],
@@ -90,6 +99,8 @@ class Settings:
                 site_rules=tuple((name, content) for name, content in state["site_rules"]),
                 spelling=state["spelling"],
                 abbreviations=state["abbreviations"],
+                loose=state["loose"],
+                nested=state["nested"],
                 base_rules=tuple((name, content) for name, content in state["base_rules"]),
             )
             has_other_word_lists = state["word_lists"] != word_lists_fingerprint()

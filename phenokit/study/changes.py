@@ -22,7 +22,7 @@ from phenokit.study.results import FinishedRun
 
 # The tables' paths and options are not among these: `run_table` tells, wherever the files have moved.
 _DECIDING: dict[str, Any] = dict.fromkeys(["dictionaries", "features", "phecodes", "phenotypes", "models"], True)
-_DECIDING["annotation"] = {"rules", "spelling", "abbreviations"}
+_DECIDING["annotation"] = {"rules", "spelling", "abbreviations", "loose", "nested"}
 
 
 class FileRecord(TypedDict):

@@ -50,6 +50,8 @@ class Annotation(_Closed):
     rules: Names = []
     spelling: bool = True
     abbreviations: bool = False
+    loose: bool = True
+    nested: bool = False
     workers: Annotated[int, Field(ge=1)] | None = None
     cluster: str | None = None
 

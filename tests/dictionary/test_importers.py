@@ -135,7 +135,7 @@ def test_obo(tmp_path):
     path.write_text(OBO)
     assert by_concept(from_obo(path)) == {
         "X:1": ["Skin finding"],
-        "X:2": ["Pruritus", 'The "itch"'],
+        "X:2": ["Pruritus", 'The "itch"', "Scratching"],
         "X:3": ["Nocturnal pruritus", "Night itch"],
         "X:5": ["Cough"],
     }

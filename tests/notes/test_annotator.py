@@ -81,7 +81,7 @@ def mentions(annotator, *texts):
         ("Crohn’s disease, Crohns disease", [("Crohn’s disease", "crohn"), ("Crohns disease", "crohn")]),
         ("Crohn disease", [("Crohn disease", "crohn")]),
         ("rashes and a seizure", [("rashes", "rash"), ("seizure", "seizure")]),
-        ("crash, painful, eczematous", []),
+        ("crash, painful", []),
         ("Symptoms\nCough\nHeadache", []),
         ("hyper-\ntension", [("hyper-\ntension", "hypertension")]),
         ("nonunion, non union", [("nonunion", "nonunion"), ("non union", "nonunion")]),

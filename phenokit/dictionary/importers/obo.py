@@ -26,6 +26,7 @@ class _Term:
     name: str = ""
     obsolete: bool = False
     synonyms: list[str] = field(default_factory=list)
+    inexact_synonyms: list[str] = field(default_factory=list)
     parents: list[str] = field(default_factory=list)
     cuis: set[str] = field(default_factory=set)
 
@@ -34,7 +35,7 @@ def from_obo(
     path: StrPath,
     *,
     roots: str | Iterable[str] = (),
-    synonyms: str | Iterable[str] = "exact",
+    synonyms: str | Iterable[str] = SCOPES,
     use_cuis: bool = False,
     group: str | None = None,
 ) -> Dictionary:
@@ -47,7 +48,8 @@ def from_obo(
     roots
         Take only these terms and what lies under them by ``is_a``. Each root becomes a group.
     synonyms
-        The scopes of synonym to take: "exact", "narrow", "broad", "related".
+        The scopes of synonym to take: "exact", "narrow", "broad", "related". One that is not exact is left out where
+        another concept has the same term as its name or as an exact synonym.
     use_cuis
         Call a concept by its UMLS CUI where the ontology gives it exactly one.
     group
@@ -80,11 +82,14 @@ def from_obo(
         raise InputError(f"{file.name} has no [Term] entries. Give the ontology's .obo file, not its OWL or JSON one.")
     require_found("current term", tops, terms, file.name, f"Give an id such as {next(iter(terms))}.")
     under = _descendants(terms, tops)
+    chosen = [term for term in terms.values() if term.id in under or not tops]
+    texts = [(term, text) for term in chosen for text in (term.name, *term.synonyms)]
+    exact = {text.lower() for _, text in texts}
+    # These come last, since a term that differs from another only in its hyphens or number goes to the first listed.
+    texts += [(term, text) for term in chosen for text in term.inexact_synonyms if text.lower() not in exact]
     rows = [
         (min(term.cuis) if use_cuis and len(term.cuis) == 1 else term.id, text, "|".join(under.get(term.id, ())))
-        for term in terms.values()
-        if term.id in under or not tops
-        for text in (term.name, *term.synonyms)
+        for term, text in texts
     ]
     table = pd.DataFrame(rows, columns=["concept", "term", "group"])
     return assemble(file.name, table, {top: terms[top].name for top in tops}, group)
@@ -116,7 +121,7 @@ def _terms(file: TextFile, scopes: set[str]) -> Iterator[_Term]:
                 # Version 1.0 of the format puts the scope in the tag: "exact_synonym".
                 scope = (parts[2] or tag.rpartition("_")[0] or "related").lower()
                 if scope in scopes and not _DISCARDED.search(parts[3]):
-                    term.synonyms.append(_unescaped(parts[1]))
+                    (term.synonyms if scope == "exact" else term.inexact_synonyms).append(_unescaped(parts[1]))
     if term:
         yield term
 

@@ -8,9 +8,11 @@ from zlib import crc32
 
 import numpy as np
 
+from phenokit.notes.match import word_classes as classes
 from phenokit.notes.match.patterns import OTHER
+from phenokit.notes.match.roots import FAMILIES, SHARED_LETTERS, root
 from phenokit.notes.spelling import Speller
-from phenokit.notes.text.tokens import GLUED, JOINER, Tokens
+from phenokit.notes.text.tokens import GLUED, JOINER, POSSESSIVE, Tokens
 from phenokit.notes.text.words import PUNCT, SPACED, fold, shape, stem, unpluralized
 
 # Past this many remembered words the memory starts afresh, so it stays flat over any number of notes.
@@ -18,7 +20,9 @@ _MOST_WORDS = 300_000
 _LONGEST_REMEMBERED = 64
 _HYPHEN = re.compile(r"-\s*")
 # The columns of the memory, in the order of the fields of `Words`.
-_COLUMNS = _TERM, _CUE, _SHAPE, _EDITS, _CASED = range(5)
+_COLUMNS = _TERM, _CUE, _SHAPE, _EDITS, _CASED, _ROOT, _CLASS = range(7)
+# A term is the same with or without these: "cancer of the breast", "breast cancer".
+_UNCOUNTED = {"of", "the", "in", "on", "at", ","}
 
 
 @dataclass(frozen=True)
@@ -30,18 +34,25 @@ class Words:
     shape: np.ndarray
     edits: np.ndarray
     cased: np.ndarray  # a checksum if a case-sensitive term holds it exactly so, and otherwise 0
+    root: np.ndarray  # the id of its root among those of terms; 0 if it is none of them
+    word_class: np.ndarray  # the code of its letter in `word_classes`
 
 
 class Lexicon:
     """The words of the dictionary and of the rules, and a memory of the words met in notes.
 
-    Add every term, and set `speller` if misspellings are to be corrected, before the first `read`.
+    Before the first `read`, add every term, ask for `roots` if terms may be rephrased, and set `speller` if
+    misspellings are to be corrected.
     """
 
     def __init__(self, cues: Mapping[str, int]) -> None:
         self.speller: Speller | None = None
         self._cues = cues
         self._stems: dict[str, int] = {}
+        self._stem_list: list[str] = []
+        self._roots: dict[str, int] = {}
+        self._root_starts: set[str] = set()
+        self._root_of_stem = np.zeros(0, np.int32)
         self._cased: dict[str, int] = {}
         self._rows: dict[str, int] = {}
         self._table = np.empty((0, len(_COLUMNS)), np.int32)
@@ -64,6 +75,19 @@ class Lexicon:
         """Return the id of a folded word among the words of terms, or 0."""
         return self._stems.get(stem(word), 0)
 
+    def stem_of(self, word: int) -> str:
+        """Return the stem with this id, which `roots` has covered."""
+        return self._stem_list[word - 1]
+
+    def roots(self) -> np.ndarray:
+        """Return, by word id, the id of the word's root, or 0 for a word that does not count in a term."""
+        if not len(self._root_of_stem):
+            self._stem_list, roots = list(self._stems), self._roots
+            ids = [roots.setdefault(root(word), len(roots) + 1) if _counts(word) else 0 for word in self._stem_list]
+            self._root_of_stem = np.array([0, *ids], np.int32)
+            self._root_starts = {word[:SHARED_LETTERS] for word in self._stem_list}
+        return self._root_of_stem
+
     def read(self, tokens: Tokens) -> Words:
         """Look every token up."""
         if self._filled > _MOST_WORDS:
@@ -71,12 +95,16 @@ class Lexicon:
         rows = np.fromiter(map(self._rows.get, tokens.words, repeat(-1)), np.intp, len(tokens.words))
         if len(new := np.flatnonzero(rows < 0)):
             rows[new] = self._remember([tokens.words[position] for position in new.tolist()])
-        term, cue, shapes, edits, cased = self._table[rows].T.take(tokens.word, axis=1)
+        term, cue, shapes, edits, cased, roots, letters = self._table[rows].T.take(tokens.word, axis=1)
+        letters = letters.astype(np.uint8)
         shapes[:-1] |= (tokens.gap[1:] != GLUED) * np.int32(SPACED)
         shapes[-1:] |= SPACED
         joiners = np.flatnonzero(tokens.kind == JOINER)
         cue[joiners], shapes[joiners] = self._cues.get("-", OTHER), PUNCT
-        return Words(term, cue, shapes, edits, cased)
+        roots[joiners], letters[joiners] = 0, ord(classes.HYPHEN)
+        possessives = np.flatnonzero(tokens.kind == POSSESSIVE)
+        roots[possessives], letters[possessives] = 0, ord(classes.EMPTY)
+        return Words(term, cue, shapes, edits, cased, roots, letters)
 
     def _remember(self, words: list[str]) -> range:
         rows = range(self._filled, self._filled + len(words))
@@ -93,7 +121,8 @@ class Lexicon:
         folded = list(map(fold, singulars))
         plain = [word if word.isalpha() or len(word) < 3 else _HYPHEN.sub("", word) for word in folded]
         table = np.zeros((len(words), len(_COLUMNS)), np.int32)
-        table[:, _TERM] = list(map(stems.get, map(stem, plain), repeat(0)))
+        stemmed = list(map(stem, plain))
+        table[:, _TERM] = list(map(stems.get, stemmed, repeat(0)))
         table[:, _CUE] = list(map(cues.get, folded, repeat(OTHER)))
         table[:, _SHAPE] = list(map(shape, words))
         table[:, _CASED] = list(map(self._cased.get, singulars, repeat(0)))
@@ -104,5 +133,20 @@ class Lexicon:
             for row in unknown:
                 if correction := corrections.get(folded[row]):
                     word = fold(correction.word)
-                    table[row] = self.id(word), cues.get(word, OTHER), table[row, _SHAPE], correction.edits, 0
+                    stemmed[row] = stem(word)
+                    table[row, [_TERM, _CUE, _EDITS, _CASED]] = (
+                        self.id(word),
+                        cues.get(word, OTHER),
+                        correction.edits,
+                        0,
+                    )
+        table[:, _CLASS] = list("".join(map(classes.word_class, stemmed)).encode())
+        # Few words of a note begin as a word of a term does, and only those need their root worked out.
+        starts, roots = self._root_starts, self._roots
+        related = [row for row, word in enumerate(stemmed) if word[:SHARED_LETTERS] in starts or word in FAMILIES]
+        table[related, _ROOT] = [roots.get(root(stemmed[row]), 0) * _counts(stemmed[row]) for row in related]
         return table
+
+
+def _counts(word: str) -> bool:
+    return word not in _UNCOUNTED and word not in classes.EMPTY_WORDS

@@ -10,10 +10,12 @@ from phenokit.notes.match.lexicon import Lexicon, Words
 from phenokit.notes.match.variants import variants
 from phenokit.notes.text.spans import Spans, add_span, collect, ranges
 from phenokit.notes.text.tokens import BLANK, GLUED, JOINER, LINE, NUMBER, POSSESSIVE, WIDE, WORD, Tokens, tokenize
-from phenokit.notes.text.words import is_title
+from phenokit.notes.text.words import LETTER, is_title
 
 _ROOT = 0  # no edge leads to it, so it also stands for "no such edge"
 _LONGEST_CODE_PART = 3  # characters: the "MS" of "92MS" is part of a code, and the "asthma" of "1asthma" a word
+_FIRST_STAGE, _LAST_STAGE = b"15"
+_SUBSTAGES = tuple(b"abAB")
 
 
 class _TermText(NamedTuple):
@@ -25,6 +27,8 @@ class _TermText(NamedTuple):
     gap: np.ndarray
     start: np.ndarray
     end: np.ndarray
+    data: np.ndarray
+    byte_start: np.ndarray
 
 
 class _Trie(NamedTuple):
@@ -32,6 +36,15 @@ class _Trie(NamedTuple):
     edges: np.ndarray  # the word of each edge; edge i leads to node i + 1
     first_child: np.ndarray  # by node: where its edges start
     first_row: np.ndarray  # by node: where the phrases that end there start
+
+
+class Spellings(NamedTuple):
+    """The phrases and their variants, as the ids of their words."""
+
+    word: np.ndarray
+    bounds: np.ndarray  # by spelling: where its words start
+    row: np.ndarray  # by spelling: the phrase behind it
+    node: np.ndarray
 
 
 class Phrases:
@@ -45,6 +58,7 @@ class Phrases:
         The node of each phrase.
     words : list of str
         The distinct words of the phrases, as written.
+    spellings : Spellings
     """
 
     def __init__(self, phrases: pa.Array, lexicon: Lexicon) -> None:
@@ -57,10 +71,12 @@ class Phrases:
         self.words = [tokens.words[position] for position in used.tolist()]
         ids = np.zeros(len(tokens.words), np.int64)
         ids[used] = lexicon.add(self.words)
-        self._word, self._word_row = ids[word].astype(np.int32), row.astype(np.int32)[spelling]
-        self._by_word: np.ndarray | None = None
+        word, sizes = ids[word].astype(np.int32), np.bincount(spelling, minlength=len(row))
+        self._by_word: tuple[np.ndarray, np.ndarray] | None = None
 
-        node = self._grow(np.bincount(spelling, minlength=len(row)), len(lexicon))
+        node = self._grow(word, sizes, len(lexicon))
+        bounds = np.append(0, sizes.cumsum())
+        self.spellings = Spellings(word, *(column.astype(np.int32) for column in (bounds, row, node)))
         self.node = node[: len(phrases)]
         # A variant gives way to a phrase that is really written so.
         counted = ~np.isin(node, self.node)
@@ -72,7 +88,8 @@ class Phrases:
 
     def find(self, tokens: Tokens, words: Words) -> Spans:
         """Return every match, nested and overlapping ones included."""
-        text = _TermText(words.term, words.shape, tokens.kind, tokens.gap, tokens.start, tokens.end)
+        places = tokens.start, tokens.end, tokens.data, tokens.byte_start
+        text = _TermText(words.term, words.shape, tokens.kind, tokens.gap, *places)
         trie = _Trie(self._root, self._edges, self._first_child, self._first_row)
         return collect(_walk, len(tokens) // 4 + 16, text, trie)
 
@@ -95,19 +112,21 @@ class Phrases:
     def holding(self, word: int) -> np.ndarray:
         """Return the phrases that hold the word with this id."""
         if self._by_word is None:
-            order = np.argsort(self._word)
-            self._by_word, self._word_row = self._word[order], self._word_row[order]
-        low, high = self._by_word.searchsorted(np.array([word, word + 1], np.int32))
-        return self._word_row[low:high]
+            words, bounds, row, _ = self.spellings
+            order = np.argsort(words)
+            self._by_word = words[order], row.repeat(np.diff(bounds))[order]
+        words, row = self._by_word
+        low, high = words.searchsorted(np.array([word, word + 1], np.int32))
+        return row[low:high]
 
-    def _grow(self, sizes: np.ndarray, vocabulary: int) -> np.ndarray:
+    def _grow(self, words: np.ndarray, sizes: np.ndarray, vocabulary: int) -> np.ndarray:
         """Build the trie a level at a time. Edge i leads to node i + 1, and edges are sorted by parent and word."""
         offsets, node = sizes.cumsum() - sizes, np.zeros(len(sizes), np.int64)
         levels, nodes = [np.empty(0, np.int64)], 1
         growing = np.flatnonzero(sizes)
         while len(growing):
             depth = len(levels) - 1
-            keys = node[growing] * vocabulary + self._word[offsets[growing] + depth]
+            keys = node[growing] * vocabulary + words[offsets[growing] + depth]
             edges, child = np.unique(keys, return_inverse=True)
             node[growing] = nodes + child
             levels.append(edges)
@@ -189,7 +208,20 @@ def _is_code_part(text: _TermText, token: int, seam: int) -> bool:
     if seam == len(text.term) or text.gap[seam] != GLUED:
         return False
     letters_and_digits = text.kind[seam - 1] + text.kind[seam] == WORD + NUMBER
-    return letters_and_digits and text.end[token] - text.start[token] <= _LONGEST_CODE_PART
+    is_short = text.end[token] - text.start[token] <= _LONGEST_CODE_PART
+    return letters_and_digits and is_short and not (token < seam and _is_staged(text, token))
+
+
+@helper
+def _is_staged(text: _TermText, token: int) -> bool:
+    """Three letters and a digit from 1 to 5 are an abbreviation and its stage: "CKD3", "CKD3a", but not "CYP2D6"."""
+    digit, after = token + 1, token + 2
+    if text.end[token] - text.start[token] < _LONGEST_CODE_PART or text.end[digit] - text.start[digit] > 1:
+        return False
+    runs_on = after < len(text.term) and text.gap[after] == GLUED and text.kind[after] == WORD
+    if runs_on and not (text.shape[after] & LETTER and text.data[text.byte_start[after]] in _SUBSTAGES):
+        return False
+    return _FIRST_STAGE <= text.data[text.byte_start[digit]] <= _LAST_STAGE
 
 
 @helper

@@ -4,7 +4,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from phenokit.notes.match import casing
+from phenokit.notes.match.kinds import Kind
 from phenokit.notes.match.lexicon import Lexicon, Words
+from phenokit.notes.match.loose import Loose, LooseTerms
+from phenokit.notes.match.overlaps import Matches
 from phenokit.notes.match.phrases import Phrases
 from phenokit.notes.text.spans import Spans, ranges
 from phenokit.notes.text.tokens import JOINER, SPACE, Tokens, tokenize
@@ -30,11 +34,12 @@ class Terms:
     concepts is matched only on evidence.
     """
 
-    def __init__(self, terms: pd.DataFrame, concepts: pd.Index, lexicon: Lexicon) -> None:
+    def __init__(self, terms: pd.DataFrame, concepts: pd.Index, lexicon: Lexicon, loose: bool) -> None:
         self.text = strings(terms["term"])
         self.concept = concepts.get_indexer(terms["concept"])
         self.concept_ids = strings(concepts)
         self._phrases = Phrases(self.text, lexicon)
+        self._loose = LooseTerms(self._phrases.spellings, lexicon) if loose else None
         self._prefixes, self._after_article = lexicon.add(_PREFIXES), lexicon.add(_AFTER_ARTICLE)
         self._a, self._comma = lexicon.add(["a", ","])
         sensitive = terms["case_sensitive"].to_numpy(bool)
@@ -70,23 +75,55 @@ class Terms:
         """Return the other concepts that share each row's term, or null."""
         return self._alternatives.take(self._alternative.take(rows))
 
-    def find(self, tokens: Tokens, words: Words, taken: Spans) -> Spans:
-        """Return the longest matches outside `taken`, in text order."""
+    def find(self, tokens: Tokens, words: Words, taken: Spans) -> tuple[Matches, Spans]:
+        """Return the longest word-for-word matches outside `taken`, and all such matches, both in text order."""
         matches = self._phrases.find(tokens, words)
         matches = matches[~self._misread(matches, tokens, words)]
         if len(taken):
             matches = matches[totals(taken.covered(len(tokens)), matches) == 0]
+        _, senses, is_lower_case = self._choose_senses(matches, tokens, words)
+        # Spans of one length are ranked by place first, so that the order of rows only decides a shared term.
+        longest = senses.longest(len(tokens), senses.first, np.arange(len(senses)))
+        kinds = np.where(totals(words.edits, senses[longest]) > 0, Kind.MISSPELLED, Kind.EXACT)
+        kinds[is_lower_case[longest]] = Kind.LOWER_CASE
+        return Matches.of(senses[longest], kinds), senses
+
+    def find_loose(self, tokens: Tokens, words: Words, matched: Spans, taken: Spans) -> list[Loose]:
+        """Return the loose matches outside `taken`, but for those within one of `matched`. They may overlap."""
+        if self._loose is None or not (found := self._loose.find(tokens, words, matched)):
+            return []
+        spans = Matches.of_loose(found).spans
+        free = np.flatnonzero(totals(taken.covered(len(tokens)), spans) == 0)
+        position, senses, _ = self._choose_senses(spans[free], tokens, words)
+        return [found[at]._replace(label=row) for at, row in zip(free[position], senses.label.tolist(), strict=True)]
+
+    def _choose_senses(self, matches: Spans, tokens: Tokens, words: Words) -> tuple[np.ndarray, Spans, np.ndarray]:
+        """Return the positions of the matches that have a sense, those labelled with it, and which lack capitals.
+
+        They come in text order, and where several matches have the same place, the one with the best sense first.
+        """
         match, row = self._phrases.rows(matches.label, self._contested[matches.label])
         senses = Spans(matches.first[match], matches.stop[match], row)
-        if (checksum := self._checksum[row]).any():
-            senses = senses[(checksum == 0) | (checksum == totals(words.cased, senses))]
+        fits, is_lower_case = self._check_case(senses, tokens, words)
         evidence = np.zeros(len(senses), np.int64)
-        if (needed := self._needs_evidence[senses.label]).any():
+        if (needed := fits & self._needs_evidence[row]).any():
             evidence = self._evidence(senses, tokens, words)
-            supported = ~needed | (evidence > 0)
-            senses, evidence = senses[supported], evidence[supported]
-        # Spans of one length are ranked by place first, so that the order of rows only decides a shared term.
-        return senses[senses.longest(len(tokens), senses.first, -evidence, senses.label)]
+        ranked = np.lexsort((row, -evidence, is_lower_case, senses.first))
+        ranked = ranked[(fits & (~needed | (evidence > 0)))[ranked]]
+        best = ranked[np.sort(np.unique(match[ranked], return_index=True)[1])]
+        return match[best], senses[best], is_lower_case[best]
+
+    def _check_case(self, senses: Spans, tokens: Tokens, words: Words) -> tuple[np.ndarray, np.ndarray]:
+        """Mark the senses whose case will do, and among them those that are typed without their capitals."""
+        fits, is_lower_case = np.ones(len(senses), bool), np.zeros(len(senses), bool)
+        if len(cased := np.flatnonzero(self._checksum[senses.label])):
+            is_same = self._checksum[senses.label[cased]] == totals(words.cased, senses[cased])
+            same, other = cased[is_same], cased[~is_same]
+            if self._loose is not None:
+                fits[same] = ~casing.is_plain_english(senses[same], tokens, words)
+                is_lower_case[other] = casing.is_typed_in_lower_case(senses[other], tokens, words)
+            fits[other] = is_lower_case[other]
+        return fits, is_lower_case
 
     def _misread(self, matches: Spans, tokens: Tokens, words: Words) -> np.ndarray:
         """Mark the matches whose first or last word belongs with its neighbour outside."""

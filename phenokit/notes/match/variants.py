@@ -6,11 +6,21 @@ import pyarrow.compute as pc
 
 _RANK = r"(?i:\b(type|stage|grade|class|factor)[ -])"
 _NUMERALS = {"1": "I", "2": "II", "3": "III", "4": "IV"}
+_COMPOUND = (
+    "(eye|ear|toe|finger|mid|up|down|over|under)(lash|brow|lid|lobe|nail|tip|fac[ei]|slant|turn|lap|fold|weight)"
+)
+_DIGITS = "( (?:toe|finger))"
 # Each applies to a phrase and to the variants that the earlier ones made of it.
 _REWRITES = [
     (r"(\pL)-(\pL)", r"\1\2"),  # non-union, nonunion
     (r"^(\p{Lu})\. ?(\pL\pL)", r"\1 \2"),  # C. difficile, C difficile
     (r"^(\p{Lu}) (\p{Ll}\pL)", r"\1. \2"),
+    (r"(?i)^([av])[-. ]*(fib|flutter|tach)", r"\1.\2"),  # afib, a.fib
+    (r"(?i)^([av])\.(fib|flutter|tach)", r"\1 \2"),
+    (r"(?i)^([av])\.(fib|flutter|tach)", r"\1\2"),
+    (rf"(?i)\b{_COMPOUND}", r"\1 \2"),  # toenail, toe nail
+    (rf"\b(\d)-(\d){_DIGITS}", r"\1,\2\3"),  # 2-3 toe, 2,3 toe
+    (rf"\b(\d)-(\d){_DIGITS}", r"\1/\2\3"),
     (r"(?i), (type )", r" \1"),  # diabetes, type 2
     (r"(?i)(\pL) (type (?:\d|[iv]+\b))", r"\1, \2"),
     (r" and ", " & "),

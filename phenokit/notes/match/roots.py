@@ -1,0 +1,71 @@
+"""The root that a word shares with those derived from it: "ataxia" and "ataxic", "kidney" and "renal"."""
+
+import re
+
+from phenokit.notes.match.word_classes import COMPLAINTS, QUALITIES, SIGNS, SITES, SYNONYMS, families
+
+# The letters that all words of one root share, unless they are of a listed family.
+SHARED_LETTERS = 4
+
+_COMPLAINTS = families(COMPLAINTS)
+FAMILIES = families(",".join([SITES, QUALITIES, SIGNS, SYNONYMS])) | _COMPLAINTS
+
+# Greek adjectives change the last consonant of their noun: stenotic, paretic, epileptic, dysplastic, asthmatic.
+_GREEK = re.compile(r"(?:(?<=...[oeyp])|(?<=..ia)|(?<=ecta))tic$|(?:(?<=plas)tic|(?<=m)at(?:ic|ous))$")
+_SUFFIX = re.compile(
+    r"(.{4,}?)(?:ical(?:ly)?|icity|at(?:ion|ed|ing|e)|[ae]n(?:ce|cy|t)|al(?:ly|ity)?|ness|ity|ism|ion|ive|ous|ing|ed"
+    r"|ly|ar|ic|ia|is|us|um|ea|eic|[aey])"
+)
+_DOUBLED = re.compile(r"(?<=..([bdgmnprt]))\1$")
+# The endings of a condition and of the adjective for one who has it.
+_CONDITIONS = [
+    ("ia", "ic"),
+    ("sis", "tic"),
+    ("sia", "tic"),
+    ("psy", "ptic"),
+    ("itis", "itic"),
+    ("itus", "itic"),
+    ("pnea", "pneic"),
+    ("ma", "matic"),
+    ("ma", "matous"),
+    ("tension", "tensive"),
+    ("oidism", "oid"),
+    ("ism", "ic"),
+    ("icity", "ic"),
+    *((f"{ending}y", f"{ending}ic") for ending in ("path", "cephal", "troph", "letharg")),
+]
+_SHORTEST_CONDITION = 6  # letters; "manic" is of mania, but "tonic", "colic" and "panic" are words of their own
+
+
+def root(word: str) -> str:
+    """Return the root of a word, given its `stem`. It need not be a real word.
+
+    Examples
+    --------
+    >>> [root(word) for word in ["stenosis", "stenotic", "cupped", "cupping", "renal", "kidney"]]
+    ['stenos', 'stenos', 'cup', 'cup', '=kidney', '=kidney']
+    """
+    if word in FAMILIES:
+        return "=" + FAMILIES[word]
+    if greek := _GREEK.search(word):
+        start = word[: greek.start()]
+        return start if start.endswith(("plas", "m")) else start + "s"
+    parts = _SUFFIX.fullmatch(word)
+    return _DOUBLED.sub("", parts[1]) if parts else word
+
+
+def names_condition(word: str, term: str) -> bool:
+    """Tell whether a word by itself says that someone has what a term of one word names. Both are stems.
+
+    A shared root is not enough for that: "stroking" is no stroke, nor "depressed" a depression in "depressed fracture".
+
+    Examples
+    --------
+    >>> names_condition("ataxic", "ataxia"), names_condition("stroking", "stroke")
+    (True, False)
+    """
+    if word in _COMPLAINTS:
+        return _COMPLAINTS[word] == _COMPLAINTS.get(term)
+    return len(word) >= _SHORTEST_CONDITION and any(
+        term.endswith(noun) and word == term.removesuffix(noun) + adjective for noun, adjective in _CONDITIONS
+    )
