@@ -10,6 +10,7 @@ from phenokit.notes.match.lexicon import Lexicon, Words
 from phenokit.notes.match.loose import Loose, LooseTerms
 from phenokit.notes.match.overlaps import Matches
 from phenokit.notes.match.phrases import Phrases
+from phenokit.notes.spelling.speller import NAME_SLIPS
 from phenokit.notes.text.spans import Spans, ranges
 from phenokit.notes.text.tokens import JOINER, SPACE, Tokens, tokenize
 from phenokit.notes.text.words import LOWER, fold
@@ -42,6 +43,7 @@ class Terms:
         self._loose = LooseTerms(self._phrases.spellings, lexicon) if loose else None
         self._prefixes, self._after_article = lexicon.add(_PREFIXES), lexicon.add(_AFTER_ARTICLE)
         self._a, self._comma = lexicon.add(["a", ","])
+        self._misspelt_names = [lexicon.id(name) for name in set(NAME_SLIPS.values())]
         sensitive = terms["case_sensitive"].to_numpy(bool)
         self._checksum = self._checksums(np.flatnonzero(sensitive), lexicon)
 
@@ -132,6 +134,8 @@ class Terms:
         wrong = (tokens.kind[first - 1] == JOINER) & np.isin(words.term[before], self._prefixes)
         article = (words.term[stop - 1] == self._a) & (words.shape[stop - 1] & LOWER > 0) & (tokens.gap[after] == SPACE)
         wrong |= article & np.isin(words.term[after], self._after_article)
+        is_slip_of_name = (words.edits[first] > 1) & np.isin(words.term[first], self._misspelt_names)
+        wrong |= is_slip_of_name & (stop - first == 1)  # "Chron's" is Crohn's, but "chron" is chronic
         # A term with a comma must not cut into the items of a list: "back pain, chest pain" holds no "pain, chest".
         if (listed := totals(words.term == self._comma, matches) > 0).any():
             cuts = matches[~listed].cuts(len(tokens))

@@ -11,11 +11,13 @@ from rapidfuzz.distance import OSA, Prefix
 
 from phenokit.core.version import __version__
 from phenokit.dictionary.words import word_list, word_lists_fingerprint
-from phenokit.notes.spelling import forms
+from phenokit.notes.spelling import distant, forms
 from phenokit.notes.spelling.index import LONGEST, NearWords
 from phenokit.notes.text.words import stem
 
 SHORTEST = 5
+# A name that is misspelt so often that it is worth a list. Some of these are words, so none is a term by itself.
+NAME_SLIPS = dict.fromkeys(["chron", "chrohn", "chrone", "chrones", "chrons", "crone", "crones"], "crohn")
 _ALIKE = [set(letters) for letters in ("aeiouy", "cszx", "ck", "gj", "mn")]
 _CUE = frozenset({"a cue"})
 # The cost of a slip ranks it by how seldom it is made. A respelling has several edits, and sounds the same or nearly.
@@ -66,8 +68,12 @@ class Speller:
         is_term: Callable[[str], bool] | None = None,
     ) -> None:
         self._cues = frozenset(cues)
-        self._known = self._cues.union(words)
-        self._overrides = {} if spelling is None else dict(zip(spelling.word, spelling.correction, strict=True))
+        self._words = frozenset(words)
+        self._known = self._cues | self._words
+        known = {stem(word) for word in self._words if word.startswith(tuple(NAME_SLIPS.values()))}
+        self._overrides = {slip: name for slip, name in NAME_SLIPS.items() if name in known}
+        if spelling is not None:
+            self._overrides.update(zip(spelling.word, spelling.correction, strict=True))
         self._senses = senses
         self._is_term = is_term
 
@@ -98,8 +104,11 @@ class Speller:
             spoken = forms.sounds(unknown)
             found = zip(self._spelt.find(unknown), self._spoken.find(forms.skeletons(spoken)), strict=True)
             for word, sound, (spelt, alike) in zip(unknown, spoken, found, strict=True):
-                if (spelt or alike) and (choice := self._choose(word, self._candidates(word, sound, spelt, alike))):
+                candidates = self._candidates(word, sound, spelt, alike) if spelt or alike else []
+                if choice := self._choose(word, candidates):
                     choices[word] = choice
+                elif not candidates and (target := self._two_edits_away(word)):
+                    meant[word] = target
         if choices:
             familiar, index = _familiar_words()
             for (word, choice), rivals in zip(choices.items(), index.find(list(choices)), strict=True):
@@ -108,6 +117,13 @@ class Speller:
                 ):
                     meant[word] = choice.word
         return meant
+
+    def _two_edits_away(self, word: str) -> str | None:
+        """Return the long word of a term that `word` stands for, if nothing else explains it."""
+        near = sorted(self._long.near(word), key=lambda target: (target not in self._known, target))
+        if not near or not all(self._one_concept(near[0], other) for other in near[1:]):
+            return None
+        return None if distant.has_other_meaning(word, near[0]) else near[0]
 
     def _stands_alone(self, target: str) -> bool:
         return self._is_term is None or target in self._cues or self._is_term(target)
@@ -162,6 +178,11 @@ class Speller:
         others = [other for word in words for other in forms.other_numbers(word) if stem(other) == stem(word)]
         others = list(filter(_correctable, others))
         return sorted({*words, *compress(others, word_list("real").holds(others))})
+
+    @cached_property
+    def _long(self) -> distant.LongWords:
+        stems = set(map(stem, self._words))
+        return distant.LongWords(target for target in self._targets if stem(target) in stems)
 
     @cached_property
     def _sounds(self) -> list[str]:

@@ -1,0 +1,86 @@
+"""Slips of two edits in long words, which `index` does not find: "resusitaton", "syndomre"."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from string import ascii_lowercase
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA, Prefix
+
+from phenokit.dictionary.words import word_list
+from phenokit.notes.spelling import forms
+
+# Around a shorter word, two edits reach too many others.
+SHORTEST_TARGET = 8
+_EDITS = 2
+# A longer word may have three, if its letters are only out of order or one is doubled: "anitiboitc".
+_MOST_EDITS, _SHORTEST_FOR_MOST = 3, 10
+_ENDING = 2  # letters
+_VOWELS, _DOUBLED = re.compile("[aeiouy]"), re.compile(r"(.)(?=\1)")
+
+
+class LongWords:
+    """The long ones among `words`, by their first letter, which writers seldom get wrong."""
+
+    def __init__(self, words: Iterable[str], shortest: int = SHORTEST_TARGET) -> None:
+        self._by_start: dict[tuple[str, int], list[str]] = {}
+        for word in words:
+            if len(word) >= shortest:
+                for length in range(len(word) - _EDITS, len(word) + _EDITS + 1):
+                    self._by_start.setdefault((word[0], length), []).append(word)
+
+    def near(self, word: str) -> list[str]:
+        """Return the words within two edits of `word`. If some have just its letters, return only those."""
+        if not (choices := self._by_start.get((word[0], len(word)))):
+            return []
+        reach = _MOST_EDITS if len(word) >= _SHORTEST_FOR_MOST else _EDITS
+        found = process.extract(word, choices, scorer=OSA.distance, score_cutoff=reach, limit=None)
+        anagrams = [other for other, _, _ in found if sorted(other) == sorted(word)]
+        return anagrams or [other for other, edits, _ in found if edits <= _EDITS or _is_near_undoubled(word, other)]
+
+
+def _is_near_undoubled(word: str, other: str) -> bool:
+    return OSA.distance(_DOUBLED.sub("", word), other) <= _EDITS
+
+
+def has_other_meaning(word: str, meant: str) -> bool:
+    """Tell whether `word` may be a word in its own right, or a slip for another than `meant`."""
+    if _replaces_consonant(word, meant) or _has_own_ending(word, meant) or forms.is_coined(word, meant):
+        return True
+    slips = _one_edit_away(word)
+    nearer = [slip for slip, is_real in zip(slips, word_list("real").holds(slips), strict=True) if is_real]
+    as_near = [rival for rival in _familiar().near(word) if _changed(word, rival) <= _changed(word, meant)]
+    return any(not forms.same_stem(rival, meant) for rival in (*nearer, *as_near))
+
+
+def _changed(word: str, other: str) -> int:
+    """Return the number of letters that only one of two words has. Letters out of order are the likeliest slip."""
+    return sum(abs(word.count(letter) - other.count(letter)) for letter in {*word, *other})
+
+
+def _replaces_consonant(word: str, meant: str) -> bool:
+    """With a second edit, another consonant makes another word more often than a slip: "Neutrogena", "neutropenia"."""
+    written, right = (Counter(_VOWELS.sub("", one)) for one in (word, meant))
+    return bool(written - right and right - written)
+
+
+def _has_own_ending(word: str, meant: str) -> bool:
+    """Words are coined by their endings: "exertionally", "dorsiflexed". One that is cut short or jumbled is a slip."""
+    is_ending = Prefix.similarity(word, meant) >= min(len(word), len(meant)) - _ENDING
+    return is_ending and not meant.startswith(word) and _changed(word, meant) > 0
+
+
+def _one_edit_away(word: str) -> list[str]:
+    slips = []
+    for at in range(1, len(word) + 1):
+        head, tail = word[:at], word[at:]
+        slips += [head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]]
+        slips += [head + letter + rest for letter in ascii_lowercase for rest in (tail, tail[1:])]
+    return slips
+
+
+@cache
+def _familiar() -> LongWords:
+    return LongWords(word_list("familiar"), SHORTEST_TARGET - _EDITS)
