@@ -1,11 +1,14 @@
 """Merging the cleaned tables of several dictionaries, and checking what they say of one another."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from phenokit.dictionary.cleaning import among, split
-from phenokit.dictionary.files import COLUMNS, DictionarySheet
+from phenokit.dictionary.files import COLUMNS, DictionarySheet, bundled_folder
 
 _CONCEPT_COLUMNS = ["concept", "name", "group", "semantic_type"]
 
@@ -17,7 +20,7 @@ def merge(parts: Sequence[dict[str, DictionarySheet]]) -> dict[str, pd.DataFrame
     rest = {name: _stack(name, (part[name].rows for part in parts if name in part)) for name in list(COLUMNS)[2:]}
     concepts = _concepts(terms, _stack("concepts", described))
     tables = {
-        "terms": _terms(terms),
+        "terms": _claim_shared_terms(_terms(terms), [part["terms"] for part in parts if "terms" in part]),
         "concepts": concepts,
         "groups": _groups(concepts, rest["groups"]),
         "codes": rest["codes"].drop_duplicates(["code_set", "system", "code"], ignore_index=True),
@@ -55,6 +58,24 @@ def _terms(rows: pd.DataFrame) -> pd.DataFrame:
         united = _unite(keys, conditional.evidence)
         terms.loc[conditional.index, "evidence"] = ["" if key in always else united[key] for key in keys]
     return terms.drop_duplicates(key, ignore_index=True)
+
+
+def _claim_shared_terms(terms: pd.DataFrame, sheets: list[DictionarySheet]) -> pd.DataFrame:
+    """Make each term of a user's own concept its own evidence where a bundled concept has it too, so that it counts."""
+    bundled = [sheet.rows for sheet in sheets if Path(sheet.file).is_relative_to(bundled_folder())]
+    if not bundled or len(bundled) == len(sheets):
+        return terms
+    theirs = pd.concat(bundled)
+    spelt = _plainly_spelt(terms.term)
+    is_theirs = among(terms.concept + "|" + spelt, theirs.concept + "|" + _plainly_spelt(theirs.term))
+    is_claimed = among(spelt, spelt[is_theirs]) & ~is_theirs & (terms.evidence == "")
+    return terms.assign(evidence=terms.evidence.mask(is_claimed, terms.term))
+
+
+def _plainly_spelt(terms: pd.Series) -> pd.Series:
+    """Return terms without their case, plurals, possessives, spaces and hyphens."""
+    plain = pc.replace_substring_regex(pc.utf8_lower(pa.array(terms, pa.large_string())), r"s\b|[^\pL\pN]", "")
+    return pd.Series(plain.to_pylist(), terms.index, dtype=terms.dtype)
 
 
 def _last_given(rows: pd.DataFrame, key: str, column: str, default: pd.Series) -> pd.Series:

@@ -68,7 +68,7 @@ class Reader:
         self._grids = Grids(vocabulary)
         self._roles = layout_roles(vocabulary)
         self.lexicon = Lexicon(vocabulary.ids)
-        self._terms = Terms(dictionary.terms, dictionary.concepts.index, self.lexicon, loose)
+        self._terms = Terms(dictionary, self.lexicon, loose)
         self._abbreviations, self._nested = abbreviations, nested
         self._attributes = None
         if len(dictionary.attributes):
@@ -106,7 +106,7 @@ class Reader:
         sentences, headers, header = outline.sentences, outline.titles, outline.title_of
         attributes = self._find_attributes(tokens, words)
         loose = self._unbroken(loose, tokens, words, sentences, headers)
-        mentions = self._settle(exact, _leaving_attributes(loose, is_matched, attributes), inner, words)
+        mentions = self._settle(exact, _leaving_attributes(loose, is_matched, attributes), inner, tokens, words)
         if not len(mentions):
             return None
         targets = mentions.spans
@@ -188,10 +188,12 @@ class Reader:
         is_clear = totals(Spans.join(cues, headers).covered(len(tokens)), spans) == 0
         return list(compress(loose, is_clear & (sentence == tokens.sentence[spans.stop - 1])))
 
-    def _settle(self, exact: Matches, loose: list[Loose], inner: Spans, words: Words) -> Matches:
+    def _settle(self, exact: Matches, loose: list[Loose], inner: Spans, tokens: Tokens, words: Words) -> Matches:
         """Return the mentions, in text order."""
         stays, loose = settle(exact.spans, loose, self._terms.concept)
         mentions = Matches.in_text_order(exact[stays], Matches.of_loose(loose))
+        if len(shared := self._terms.sharing(mentions, tokens, words)):
+            mentions = Matches.in_text_order(mentions, shared)
         if not self._nested:
             return mentions
         outer = mentions.spans[mentions.spans.label >= 0]

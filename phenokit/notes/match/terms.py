@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from phenokit.dictionary import Dictionary
 from phenokit.notes.match import casing
 from phenokit.notes.match.kinds import Kind
 from phenokit.notes.match.lexicon import Lexicon, Words
@@ -32,10 +33,11 @@ class Terms:
 
     Of the rows that share a term's words, those of the wrong case and those whose evidence is not in the note are
     out. The one with the most evidence wins, and then the one listed first. An abbreviation listed for several
-    concepts is matched only on evidence.
+    concepts is matched only on evidence. A term that is its own evidence wins over all others.
     """
 
-    def __init__(self, terms: pd.DataFrame, concepts: pd.Index, lexicon: Lexicon, loose: bool) -> None:
+    def __init__(self, dictionary: Dictionary, lexicon: Lexicon, loose: bool) -> None:
+        terms, concepts = dictionary.terms, dictionary.concepts.index
         self.text = strings(terms["term"])
         self.concept = concepts.get_indexer(terms["concept"])
         self.concept_ids = strings(concepts)
@@ -48,16 +50,19 @@ class Terms:
         self._checksum = self._checksums(np.flatnonzero(sensitive), lexicon)
 
         evidence = terms["evidence"].reset_index(drop=True)
-        clues = evidence[evidence != ""].str.split("|").explode()
+        self._is_claimed = (terms["evidence"] == terms["term"]).to_numpy(bool)
+        clues = evidence[(evidence != "") & ~self._is_claimed].str.split("|").explode()
         self._clues = Phrases(strings(clues), lexicon)
         self._first_clue = np.searchsorted(clues.index.to_numpy(np.int64), np.arange(len(terms) + 1))
         self._needs_evidence = np.diff(self._first_clue) > 0
 
         senses = pd.DataFrame({"node": self._phrases.node, "case": self._checksum, "concept": self.concept})
-        abbreviations = senses[sensitive].groupby(["node", "case"])["concept"].transform("nunique")
+        abbreviations = senses[sensitive & ~self._is_claimed].groupby(["node", "case"])["concept"].transform("nunique")
         self._needs_evidence[abbreviations.index[abbreviations > 1]] = True
         # Where no row has a condition, the first one wins and the others need not be looked at.
-        self._contested = self._phrases.reaching(np.flatnonzero(sensitive | self._needs_evidence))
+        self._contested = self._phrases.reaching(np.flatnonzero(sensitive | self._needs_evidence | self._is_claimed))
+        counted = {concept for phenotype in dictionary.phenotypes for concept in phenotype.nlp}
+        self._is_counted = concepts.isin(counted)
         self._alternative, self._alternatives = self._list_alternatives(senses)
 
     @property
@@ -99,6 +104,21 @@ class Terms:
         position, senses, _ = self._choose_senses(spans[free], tokens, words)
         return [found[at]._replace(label=row) for at, row in zip(free[position], senses.label.tolist(), strict=True)]
 
+    def sharing(self, matches: Matches, tokens: Tokens, words: Words) -> Matches:
+        """Return a second mention where a concept has claimed a term that a phenotype counts under another."""
+        claimed = matches[matches.spans.label >= 0]
+        claimed = claimed[self._is_claimed[claimed.spans.label]]
+        if not len(claimed):
+            return claimed
+        match, row = self._phrases.rows(self._phrases.node[claimed.spans.label])
+        others = claimed[match]
+        senses = Spans(others.spans.first, others.spans.stop, row)
+        is_due = self._is_counted[self.concept[row]] & (self.concept[row] != self.concept[others.spans.label])
+        is_due &= self._check_case(senses, tokens, words)[0]
+        is_due &= ~self._needs_evidence[row] | (self._evidence(senses, tokens, words) > 0)
+        _, once = np.unique(np.stack([match, self.concept[row]])[:, is_due], axis=1, return_index=True)
+        return Matches(senses, others.kind, others.anchor)[np.flatnonzero(is_due)[once]]
+
     def _choose_senses(self, matches: Spans, tokens: Tokens, words: Words) -> tuple[np.ndarray, Spans, np.ndarray]:
         """Return the positions of the matches that have a sense, those labelled with it, and which lack capitals.
 
@@ -110,7 +130,7 @@ class Terms:
         evidence = np.zeros(len(senses), np.int64)
         if (needed := fits & self._needs_evidence[row]).any():
             evidence = self._evidence(senses, tokens, words)
-        ranked = np.lexsort((row, -evidence, is_lower_case, senses.first))
+        ranked = np.lexsort((row, -evidence, ~self._is_claimed[row], is_lower_case, senses.first))
         ranked = ranked[(fits & (~needed | (evidence > 0)))[ranked]]
         best = ranked[np.sort(np.unique(match[ranked], return_index=True)[1])]
         return match[best], senses[best], is_lower_case[best]

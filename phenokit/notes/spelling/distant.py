@@ -62,14 +62,15 @@ def _changed(word: str, other: str) -> int:
 
 def _replaces_consonant(word: str, meant: str) -> bool:
     """With a second edit, another consonant makes another word more often than a slip: "Neutrogena", "neutropenia"."""
-    written, right = (Counter(_VOWELS.sub("", one)) for one in (word, meant))
+    written, right = (Counter(_VOWELS.sub("", _DOUBLED.sub("", one))) for one in (word, meant))
     return bool(written - right and right - written)
 
 
 def _has_own_ending(word: str, meant: str) -> bool:
-    """Words are coined by their endings: "exertionally", "dorsiflexed". One that is cut short or jumbled is a slip."""
+    """Words are coined by their endings: "exertionally", "dorsiflexed". Lost or jumbled letters are slips."""
     is_ending = Prefix.similarity(word, meant) >= min(len(word), len(meant)) - _ENDING
-    return is_ending and not meant.startswith(word) and _changed(word, meant) > 0
+    has_lost_letters = meant.startswith(word) or (word[-1] == meant[-1] and not Counter(word) - Counter(meant))
+    return is_ending and not has_lost_letters and _changed(word, meant) > 0
 
 
 def _one_edit_away(word: str) -> list[str]:
