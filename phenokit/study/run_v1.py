@@ -16,7 +16,7 @@ from phenokit.io import Part, Records
 from phenokit.study.file import StudyFile
 from phenokit.study.inputs import written_options
 
-_ANNOTATION = {"rules": [], "spelling": True, "abbreviations": False, "loose": False, "nested": False}
+_ANNOTATION = {"rules": [], "spelling": True, "abbreviations": False}
 _PHECODES = {"cuis": None, "min_patients": 20}
 _PHENOTYPE: State = {"icd": [], "nlp": [], "filter": "icd", "sex": None, "exclude": []}
 _MODEL: State = {"name": "Phenotyper", "title": None, "labels": [], "load": None}

@@ -316,7 +316,8 @@ class Study:
 
         asked = self.file.annotation
         rules = [self._beside(path) for path in asked.rules]
-        annotator = Annotator(self.dictionary, rules=rules, spelling=asked.spelling, abbreviations=asked.abbreviations)
+        switches = asked.model_dump(include={"spelling", "abbreviations", "loose", "nested"})
+        annotator = Annotator(self.dictionary, rules=rules, **switches)
         folder = self.out / MENTIONS
         # Where there is no earlier run to keep whole, the mentions go straight to their place.
         if FinishedRun.open(self.out) and read_manifest(folder):

@@ -36,6 +36,7 @@ def annotate(dictionary, *texts):
         *["excema eczema", "exzema eczema", "athsma asthma", "diarhea diarrhea", "diarreah diarrhea"],
         *["soriasis psoriasis", "numonia pneumonia", "skitzofrenia schizophrenia", "arithmia arrhythmia"],
         *["pruritis pruritus", "alergy allergy", "disphagia dysphagia", "hypertention hypertension", "couhg cough"],
+        *["hyprtenson hypertension", "shcizophernia schizophrenia", "pnuemoina pneumonia"],
         *["deneis denies", "withuot without"],
     ],
 )
@@ -54,6 +55,11 @@ def test_misspellings_are_corrected(pair):
 )
 def test_real_words_coinages_digits_and_short_words_are_left(word):
     assert meant(word) is None
+
+
+@pytest.mark.parametrize("word", ["neutrogena", "exertionally", "mouthgag", "nimodipine", "inferotemporal"])
+def test_a_name_or_coinage_two_edits_from_a_term_is_left(word):
+    assert meant(word, Speller(["neutropenia", "exertional", "mouthing", "nifedipine", "intertemporal"])) is None
 
 
 def test_a_word_equally_near_two_concepts_matches_neither():

@@ -67,36 +67,45 @@ class LooseTerms:
             return []
         forms = words.word_class.tobytes().decode()
         breaks = (tokens.gap >= LINE).tobytes()
-        return [match for one in found for match in self._judge(one, forms, breaks, tokens, words)]
+        return [match for one in found if (match := self._judge(one, forms, breaks, tokens, words))]
 
-    def _judge(self, found: Found, forms: str, breaks: bytes, tokens: Tokens, words: Words) -> Iterator[Loose]:
-        """Yield the match, if the words make up a phrase that says what the nearest of their terms says."""
+    def _judge(self, found: Found, forms: str, breaks: bytes, tokens: Tokens, words: Words) -> Loose | None:
+        """Return the match, if the words make up a phrase that says what one of their nearest terms says."""
         first, stop = found.first, found.stop
         form = _capitalised(forms[first:stop], found.used)
         phrase = grammar.parse(*_in_context(form, found, forms, breaks))
         if phrase is None:
-            return
+            return None
         used = [token for token, letter in enumerate(form, first) if letter.isupper()]
-        ids, roots = [words.term.item(token) for token in used], [words.root.item(token) for token in used]
-        terms = map(self._term, self._bags.spellings(found.bag)[:_MOST_SPELLINGS])
-        term = min(terms, key=lambda term: (len(set(term.words).difference(ids)), term.roots != roots))
-        same_words, same_last_word = set(ids).issubset(term.words), ids[-1] in term.words
-        wording = grammar.Wording(
-            term.roots == roots, same_words, same_last_word, term.has_preposition, term.is_relation
-        )
         last_word = stem(fold(tokens.words[tokens.word[stop - 1]]))
+        for term, wording in self._nearest(found.bag, words.term[used].tolist(), words.root[used].tolist()):
+            if (kind := _kind(found, phrase, wording, form)) is None:
+                return None  # it was judged as an exact match
+            if self._says_the_same(found, phrase, term, wording, last_word):
+                anchor = used[len(phrase.before_link)] if phrase.link in (grammar.VERB, grammar.WITH) else first
+                may_share = phrase.is_coordinated or (phrase.has_insertion and not phrase.link)
+                joints = [token for token, letter in enumerate(form, first) if letter in _JOINTS]
+                return Loose(first, stop, term.node, kind, frozenset(used), anchor, frozenset(used + joints), may_share)
+        return None
+
+    def _nearest(self, bag: int, ids: list[int], roots: list[int]) -> Iterator[tuple[_Term, grammar.Wording]]:
+        """Yield the terms of a bag that have most words as the text has them, those in its order first."""
+        terms = list(map(self._term, self._bags.spellings(bag)[:_MOST_SPELLINGS]))
+        changed = [len(set(term.words).difference(ids)) for term in terms]
+        nearest = [term for term, count in zip(terms, changed, strict=True) if count == min(changed)]
+        for term in sorted(nearest, key=lambda term: (term.roots != roots, term.has_preposition)):
+            same = term.roots == roots, set(ids).issubset(term.words), ids[-1] in term.words
+            yield term, grammar.Wording(*same, term.has_preposition, term.is_relation)
+
+    def _says_the_same(
+        self, found: Found, phrase: grammar.Phrase, term: _Term, wording: grammar.Wording, last_word: str
+    ) -> bool:
         if found.is_headed:
-            is_match = grammar.completes_heading(phrase, wording) and last_word not in classes.ROUTINE
-        elif len(used) == 1:
-            is_match = term.is_one_word and names_condition(last_word, self._lexicon.stem_of(term.words[0]))
-        else:
-            is_routine = last_word in classes.ROUTINE and not (wording.same_order or phrase.has_insertion)
-            is_match = grammar.rephrases(phrase, wording) and not is_routine
-        if is_match and (kind := _kind(found, phrase, wording, form)):
-            anchor = used[len(phrase.before_link)] if phrase.link in (grammar.VERB, grammar.WITH) else first
-            may_share = phrase.is_coordinated or (phrase.has_insertion and not phrase.link)
-            joints = [token for token, letter in enumerate(form, first) if letter in _JOINTS]
-            yield Loose(first, stop, term.node, kind, frozenset(used), anchor, frozenset(used + joints), may_share)
+            return grammar.completes_heading(phrase, wording) and last_word not in classes.ROUTINE
+        if len(term.words) == 1:
+            return term.is_one_word and names_condition(last_word, self._lexicon.stem_of(term.words[0]))
+        is_routine = last_word in classes.ROUTINE and not (wording.same_order or phrase.has_insertion)
+        return grammar.rephrases(phrase, wording) and not is_routine
 
     def _describe(self, spelling: int) -> _Term:
         low, high = self._spellings.bounds[spelling : spelling + 2]

@@ -38,10 +38,10 @@ class Matches:
 
     @classmethod
     def in_text_order(cls, *parts: "Matches") -> "Matches":
-        """Return the matches of all parts. Of those that start together, the longest comes first."""
+        """Return the matches of all parts. Those that start together keep the order of the parts."""
         spans = Spans.join(*(part.spans for part in parts))
         kind, anchor = (np.concatenate([getattr(part, name) for part in parts]) for name in ("kind", "anchor"))
-        return cls(spans, kind, anchor)[np.lexsort((-spans.stop, spans.first))]
+        return cls(spans, kind, anchor)[np.argsort(spans.first, kind="stable")]
 
     def __len__(self) -> int:
         return len(self.spans)
@@ -85,7 +85,8 @@ def settle(exact: Spans, loose: Sequence[Loose], concept: np.ndarray) -> tuple[n
             kept.append(one)
             for token in one.words:
                 holders[token].append(one)
-            taken_in[[at for at, tokens in touched.items() if one.tokens.issuperset(tokens)]] = True
+            if one.kind != Kind.COORDINATED:  # in a list, the shorter term still stands for the other items
+                taken_in[[at for at, tokens in touched.items() if one.tokens.issuperset(tokens)]] = True
     return confirmed | ~taken_in, kept
 
 
