@@ -14,15 +14,18 @@ from phenokit.atopic_dermatitis.recipe import PHENOTYPE, Recipe
 from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.core.formats import Format, State
 from phenokit.dictionary import Dictionary, Phenotype
+from phenokit.features.disclosure import FEWEST_TO_NAME, is_rare
 from phenokit.features.table import FeatureTable
 from phenokit.io import Frame, RecordsLike, TableLike, read_labels
 from phenokit.io.mentions import MentionsLike
 from phenokit.models import references
 from phenokit.models._numerics.forest import Forest
+from phenokit.models.coverage import PATIENTS_FOR_A_VOCABULARY, heavy, refuse_lacking
 from phenokit.models.estimator import Estimator, largest_weights
 from phenokit.models.inputs import indexed_frame
 from phenokit.models.lasso import Lasso
 from phenokit.models.protocol import SourceRecords, StudyData, Traits
+from phenokit.models.store import adding
 
 METHODS = ("lasso", "adaptive lasso", "random forest")
 SOURCES = {"code+NLP": ("codes", "notes", "patients"), "code-only": ("codes", "patients"), "NLP-only": ("notes",)}
@@ -78,6 +81,8 @@ class AtopicClassifier(Estimator):
     cv : int
         The folds that choose the penalty.
     random_state : int
+    race : bool
+        Learn from race too, as the paper does.
 
     Attributes
     ----------
@@ -105,7 +110,7 @@ class AtopicClassifier(Estimator):
     (30, 1)
     """
 
-    format = Format("phenokit.atopic_classifier")
+    format = Format("phenokit.atopic_classifier", migrations=(adding(race=True),))
     traits = Traits(
         "AtopicClassifier",
         "a classifier of coded and narrative features of atopic dermatitis, trained on labelled patients {Gustafson}",
@@ -124,8 +129,10 @@ class AtopicClassifier(Estimator):
         sources: str = "code+NLP",
         cv: int = 10,
         random_state: int = 0,
+        race: bool = False,
     ) -> None:
         self.recipe, self.method, self.sources, self.cv, self.random_state = recipe, method, sources, cv, random_state
+        self.race = race
 
     def fit(
         self,
@@ -160,9 +167,12 @@ class AtopicClassifier(Estimator):
         used = features.loc[labels.index, [_table_of(name) in SOURCES[self.sources] for name in features]]
         if used.columns.empty:
             raise InputError(f"A {self.sources} model needs {SOURCES[self.sources][0]}. Give them.")
+        used = used.loc[:, ~is_rare(used.to_numpy(float)) & (self.race | ~used.columns.str.startswith("Race"))]
+        if used.columns.empty:
+            raise InputError(f"No feature is found in {FEWEST_TO_NAME} or more labelled patients. Label more patients.")
         recipe = self.recipe or Recipe()
         self._forget()
-        self.recipe_ = replace(recipe, dictionary=recipe.terms, reference_date=recipe.age_date(charts))
+        self.recipe_ = recipe.fixed_for(charts)
         self.means_, self.inputs_ = used.mean().dropna(), charts.inputs
         self.flagged_ = [name for name in self.means_.index if used[name].isna().sum() >= _FEWEST_UNKNOWN]
         design = self.design(used)
@@ -187,7 +197,9 @@ class AtopicClassifier(Estimator):
         if absent := sorted(set(map(_table_of, self.means_.index)) - given):
             raise InputError(f"This model was trained with {' and '.join(absent)}. Give them here too.")
         charts = self.recipe_.gather(tables)
-        return self.predict_features(self.recipe_.describe(charts)).reindex(charts.everyone).to_frame()
+        features = self.recipe_.describe(charts)
+        self._check_coverage(features)
+        return self.predict_features(features).reindex(charts.everyone).to_frame()
 
     def predict(
         self,
@@ -238,7 +250,8 @@ class AtopicClassifier(Estimator):
             raise InputError(f"Patient {patient!r} is not in the cohort. Write the id as it is in the notes and codes.")
         weights, terms = self.top_features(phenotype, len(self.columns_)), self.recipe_.terms
         values = self.design(X.loc[[patient]]).iloc[0][weights.index]
-        behind = [coded.patterns_of(name, terms) + narrative.concepts_of(name, terms) for name in values.index]
+        sources = terms, self.recipe_.definitions
+        behind = [coded.patterns_of(name, *sources) + narrative.concepts_of(name, *sources) for name in values.index]
         parts = pd.DataFrame({"count": values, "contribution": values * weights, "columns": behind})
         baseline = {"count": [np.nan], "contribution": self.model_.intercept_, "columns": [()]}
         parts = pd.concat([pd.DataFrame(baseline, ["(baseline)"]), parts[values != 0]])
@@ -260,10 +273,10 @@ class AtopicClassifier(Estimator):
         """Tell whether a study's dictionary has the recipe's terms, perhaps with a site's additions."""
         return PHENOTYPE in dictionary.groups.index
 
-    def own_dictionary(self) -> Dictionary:
-        """Return the recipe's dictionary."""
+    def own_dictionary(self) -> Dictionary | None:
+        """Return the recipe's dictionary, unless the model has another release's rules and must read notes itself."""
         self._check_fitted()
-        return self.recipe_.terms
+        return self.recipe_.terms if self.recipe_.has_current_rules else None
 
     def fit_study(self, data: StudyData, labels: pd.DataFrame | None) -> Self:
         """Train on a study's raw tables."""
@@ -285,7 +298,7 @@ class AtopicClassifier(Estimator):
         people = records.features.patients.loc[[patient]].reindex(columns=["birth_date", "sex", "race"]).reset_index()
         tables = {"notes": records.notes, "codes": records.codes, "patients": people}
         same_terms = records.features.provenance.get("inputs", {}).get("dictionary") == self.recipe_.terms.fingerprint
-        if records.mentions is not None and (same_terms or records.notes is None):
+        if records.mentions is not None and ((same_terms and self.recipe_.has_current_rules) or records.notes is None):
             tables["mentions"] = records.mentions.table({"patient_id": [patient]})
         charts = self.recipe_.gather(tables, only=pd.Index([patient]))
         parts, counted = self.explain(self.recipe_.describe(charts), phenotype, patient), self.recipe_.counted(charts)
@@ -293,6 +306,17 @@ class AtopicClassifier(Estimator):
             count=[len(counted[name]) if name in counted else value for name, value in parts["count"].items()],
             counted=[counted.get(name) for name in parts.index],
         )
+
+    def _check_coverage(self, features: pd.DataFrame) -> None:
+        """Refuse codes or notes that give no patient any feature, as codes of another vocabulary do."""
+        if len(features) < PATIENTS_FOR_A_VOCABULARY:
+            return
+        tables = features.columns.map(_table_of)
+        silent = [table for table in ("codes", "notes") if not features.loc[:, tables == table].any(axis=None)]
+        weights = self.top_features(PHENOTYPE, len(self.columns_))
+        if lost := heavy(weights * self.means_.reindex(weights.index), features.columns[tables.isin(silent)]):
+            remedy = "Check the code systems and the note types, or train a model with other sources."
+            refuse_lacking({PHENOTYPE: lost}, 1, remedy)
 
     def _train(self, X: np.ndarray, y: np.ndarray) -> Lasso | Forest:
         if self.method != "random forest":
@@ -307,6 +331,8 @@ class AtopicClassifier(Estimator):
         for name, choices in (("method", METHODS), ("sources", SOURCES)):
             if getattr(self, name) not in choices:
                 raise InputError(f"{name} is {getattr(self, name)!r}. Give one of {listing(choices)}.")
+        if not isinstance(self.race, bool):
+            raise InputError(f"race is {self.race!r}. Give true or false.")
         if not isinstance(self.cv, int) or self.cv < 2:
             raise InputError(f"cv is {self.cv!r}. Give a number of folds, 2 or more.")
         if not isinstance(self.random_state, int | np.integer) or not 0 <= self.random_state < 2**32:

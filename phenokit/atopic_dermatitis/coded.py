@@ -5,21 +5,10 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from phenokit.atopic_dermatitis.definitions import DEFINITIONS, FeatureDefinitions
 from phenokit.dictionary import Dictionary, match_columns
 from phenokit.features.table import FeatureTable
 from phenokit.io.missing import MISSING_DEMOGRAPHIC
-
-_DIAGNOSES = {
-    "AD": "atopic_dermatitis",
-    "contact dermatitis/eczema": "ad_contact_dermatitis_eczema",
-    "asthma": "ad_asthma",
-    "hay fever": "ad_hay_fever",
-    "food allergy": "ad_food_allergy",
-}
-_BINARY = {"laboratory tests": "ad_labs", "medications": "ad_medications"}
-# The numbers are the OMOP concept and the CDC code for white.
-_WHITE = r"(?<!non-)(?<!non )\b(?:white|caucasian)\b|^(?:w|8527|2106-3)$"
-_NO_RACE = r"unknown|declin|refus|unable|unavail|not (?:rep|rec|spec|avail|obt|disc|stated)|prefer"
 
 
 def code_counts(table: FeatureTable, patterns: tuple[str, ...]) -> pd.Series:
@@ -29,39 +18,44 @@ def code_counts(table: FeatureTable, patterns: tuple[str, ...]) -> pd.Series:
     return pd.Series(table.matrix[:, columns].sum(axis=1), table.patients.index, dtype=float)
 
 
-def coded_features(table: FeatureTable, dictionary: Dictionary) -> pd.DataFrame:
+def coded_features(table: FeatureTable, dictionary: Dictionary, definitions: FeatureDefinitions) -> pd.DataFrame:
     """Return each diagnosis group as a share of all the patient's codes and as a log count, and two binaries."""
     total, columns = code_counts(table, ("*",)).clip(lower=1), {}
-    for name, code_set in _DIAGNOSES.items():
+    for name, code_set in definitions.diagnoses.items():
         count = code_counts(table, dictionary.code_set(code_set))
         columns[f"Coded normalized count of {name} diagnosis codes"] = count / total
         columns[f"Coded log count of {name} diagnosis codes"] = np.log1p(count)
-    for name, code_set in _BINARY.items():
+    for name, code_set in definitions.coded_binary.items():
         columns[f"Coded {name}"] = code_counts(table, dictionary.code_set(code_set)).clip(upper=1)
     return pd.DataFrame(columns)
 
 
-def patterns_of(feature: str, dictionary: Dictionary) -> tuple[str, ...]:
+def patterns_of(feature: str, dictionary: Dictionary, definitions: FeatureDefinitions) -> tuple[str, ...]:
     """Return the codes that `feature` counts, if it is a coded one."""
-    endings = {f"of {name} diagnosis codes": code_set for name, code_set in _DIAGNOSES.items()} | _BINARY
+    endings = {f"of {name} diagnosis codes": code_set for name, code_set in definitions.diagnoses.items()}
+    endings |= definitions.coded_binary
     return dictionary.code_set(*(code_set for ending, code_set in endings.items() if feature.endswith(ending)))
 
 
 def code_rule(features: pd.DataFrame) -> pd.Series:
     """The earlier algorithm: a code for AD or eczema, with codes for asthma, hay fever and food allergy as well."""
-    dermatitis, eczema, *others = (features[f"Coded log count of {name} diagnosis codes"] > 0 for name in _DIAGNOSES)
+    dermatitis, eczema, *others = (
+        features[f"Coded log count of {name} diagnosis codes"] > 0 for name in DEFINITIONS.diagnoses
+    )
     return ((dermatitis | eczema) & np.all(others, axis=0)).astype(float)
 
 
-def demographic_features(patients: pd.DataFrame, reference: date) -> pd.DataFrame:
+def demographic_features(
+    patients: pd.DataFrame, reference: date, definitions: FeatureDefinitions = DEFINITIONS
+) -> pd.DataFrame:
     """Return age at `reference`, sex and race. What is not known is NaN."""
     patients = patients.reindex(columns=["birth_date", "sex", "race"])
     race = patients["race"].astype(object).fillna("").astype(str).str.lower()
-    unknown = MISSING_DEMOGRAPHIC.in_series(race) | race.str.contains(_NO_RACE)
+    unknown = MISSING_DEMOGRAPHIC.in_series(race) | race.str.contains(definitions.no_race)
     return pd.DataFrame(
         {
             "Age": (pd.Timestamp(reference) - pd.to_datetime(patients["birth_date"])).dt.days / 365.25,
             "Sex (female)": patients["sex"].map({"female": 1.0, "male": 0.0}).astype(float),
-            "Race (white)": race.str.contains(_WHITE).astype(float).mask(unknown),
+            "Race (white)": race.str.contains(definitions.white).astype(float).mask(unknown),
         }
     )

@@ -36,12 +36,14 @@ EARLY_ONSET_AGE = 5
 class Findings:
     """Mentions seen through the groups of a dictionary."""
 
-    def __init__(self, mentions: pa.RecordBatch, dictionary: Dictionary) -> None:
+    def __init__(
+        self, mentions: pa.RecordBatch, dictionary: Dictionary, dermatitis: Sequence[str] = DERMATITIS
+    ) -> None:
         self.mentions, self._dictionary = mentions, dictionary
         encoded = mentions["concept"].dictionary_encode()
         self._concepts, self._concept_at = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         self.onset_age = mentions["onset_age"].to_numpy(zero_copy_only=False)
-        self.dermatitis = self.of(*DERMATITIS)
+        self.dermatitis = self.of(*dermatitis)
 
     def of(self, *groups: str) -> np.ndarray:
         """Mentions of a concept in any of `groups`."""
@@ -64,6 +66,6 @@ class Findings:
         """Mentions of a rash or of its lesions with any of `courses`."""
         return self.dermatitis & self.where("course", courses)
 
-    def red_face(self) -> np.ndarray:
+    def red_face(self, erythema: Sequence[str] = ("ad_erythema",)) -> np.ndarray:
         """Mentions of redness on the face."""
-        return self.of("ad_erythema") & self.where("site", ["face"])
+        return self.of(*erythema) & self.where("site", ["face"])

@@ -105,6 +105,7 @@ def run_paper(
     cv: int = 10,
     score_test: bool = False,
     random_state: int = 0,
+    race: bool = True,
     **recipe_settings: Any,
 ) -> PaperResults:
     """Repeat the atopic dermatitis study of Gustafson et al. (2017) on a site's own data.
@@ -129,6 +130,8 @@ def run_paper(
         Also score the test split. Do it once, when no choice is left to make.
     random_state
         Seeds the split, the folds and the intervals.
+    race
+        Learn from race, as the paper does.
     **recipe_settings
         Any other setting of `Recipe`.
 
@@ -149,7 +152,7 @@ def run_paper(
         raise InputError("The paper compares codes with notes. Give codes, and notes or mentions.")
     if not isinstance(score_test, bool):
         raise InputError(f"score_test is {score_test!r}. Give true or false.")
-    AtopicClassifier(cv=cv, random_state=random_state).check_settings()
+    AtopicClassifier(cv=cv, random_state=random_state, race=race).check_settings()
     recipe, classes = Recipe(entry=entry, **recipe_settings), gold_classes(sheet, blank=blank)
     gold = classes.apply(lambda column: column.map(POSITIVE))
     for name in gold:  # before the long part
@@ -176,7 +179,7 @@ def run_paper(
         require_classes(training, cv, f"The {name} labels of the training split")
         if not score_test:
             del parts["test"]
-        fitted = _fit_all(recipe, methods, features, training, charts, cv=cv, random_state=random_state)
+        fitted = _fit_all(recipe, methods, features, training, charts, cv=cv, random_state=random_state, race=race)
         models[name] = fitted["lasso, code+NLP"]
         scored = features.loc[known.index.difference(training.index)]
         scores = pd.DataFrame({label: model.predict_features(scored) for label, model in fitted.items()})
@@ -201,7 +204,7 @@ def _require_reviewed(labels: pd.Series, name: str, cv: int) -> None:
 
 
 def _fit_all(
-    recipe: Recipe, methods: list[str], features: pd.DataFrame, labels: pd.Series, charts: Charts, **settings: int
+    recipe: Recipe, methods: list[str], features: pd.DataFrame, labels: pd.Series, charts: Charts, **settings: Any
 ) -> dict[str, AtopicClassifier]:
     chosen = [("lasso", sources) for sources in SOURCES] + [(name, "code+NLP") for name in methods if name != "lasso"]
     models = {f"{m}, {s}": AtopicClassifier(recipe, method=m, sources=s, **settings) for m, s in chosen}

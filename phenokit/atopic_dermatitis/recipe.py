@@ -1,33 +1,45 @@
 """The recipe that turns a site's raw tables into the paper's features."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import date
 from functools import cached_property
-from typing import Any
+from importlib.resources import files
+from typing import Any, Self
 
 import pandas as pd
 
 from phenokit.atopic_dermatitis.charts import Charts, gather
 from phenokit.atopic_dermatitis.coded import coded_features, demographic_features
+from phenokit.atopic_dermatitis.definitions import DEFINITIONS, FeatureDefinitions
 from phenokit.atopic_dermatitis.narrative import counted_mentions, narrative_features
 from phenokit.atopic_dermatitis.selection import LEFT_OUT, as_date, has_word, of_types
 from phenokit.atopic_dermatitis.support import Support, criteria_support
 from phenokit.core.errors import InputError
-from phenokit.core.formats import Format
+from phenokit.core.formats import Format, State
 from phenokit.dictionary import Dictionary
 from phenokit.io import RecordsLike, TableLike
 from phenokit.io.mentions import MentionsLike
 from phenokit.jobs import annotate
 from phenokit.models.store import Stored
 from phenokit.notes.annotator import Annotator
+from phenokit.notes.settings import Settings
 
 PHENOTYPE = "atopic_dermatitis"
 
 
+def _add_definitions_and_rules(state: State) -> State:
+    """Version 1 relied on the feature definitions and the ConText rules that came with 0.1.0."""
+    definitions = json.loads(files("phenokit.atopic_dermatitis").joinpath("definitions_of_0.1.0.json").read_bytes())
+    # What a pipeline of 0.1.0 saved. `Settings` brings that up to date, with that release's rules.
+    annotation = json.dumps({"format": 1, "rules": [], "spelling": state["spelling"], "abbreviations": False})
+    return state | {"definitions": FeatureDefinitions(**definitions), "annotation": annotation}
+
+
 @dataclass(eq=False)
 class Recipe(Stored):
-    """Which patients, notes and features to use. It is saved with a model, dictionary included.
+    """Which patients, notes and features to use. It is saved with a model, with its dictionary, definitions and rules.
 
     Parameters
     ----------
@@ -58,7 +70,7 @@ class Recipe(Stored):
      'NLP pruritus (patient, negative)': 0.69}
     """
 
-    format = Format("phenokit.atopic_recipe")
+    format = Format("phenokit.atopic_recipe", migrations=(_add_definitions_and_rules,))
 
     dictionary: Dictionary | TableLike | Sequence[TableLike] | dict[str, pd.DataFrame] = PHENOTYPE
     entry: Sequence[str] = ()
@@ -98,8 +110,31 @@ class Recipe(Stored):
         return Dictionary(**self.dictionary) if isinstance(self.dictionary, dict) else Dictionary.load(self.dictionary)
 
     @cached_property
+    def definitions(self) -> FeatureDefinitions:
+        """Which codes and mentions make each feature: this release's definitions, or those that were saved."""
+        return DEFINITIONS
+
+    @cached_property
+    def annotation(self) -> Settings:
+        """How notes are read, apart from the dictionary: with this release's rules, or with those that were saved."""
+        return Settings(Dictionary.empty())
+
+    @property
+    def has_current_rules(self) -> bool:
+        """Whether mentions that this release annotated are those that the recipe would find itself."""
+        return replace(self.annotation, spelling=True) == Settings(self.annotation.dictionary)
+
+    @cached_property
     def _annotator(self) -> Annotator:
-        return Annotator(self.terms, spelling=self.spelling)
+        annotator = Annotator.__new__(Annotator)  # from its settings, as when it is unpickled in a worker
+        annotator.__setstate__(replace(self.annotation, dictionary=self.terms, spelling=self.spelling))
+        return annotator
+
+    def fixed_for(self, charts: Charts) -> Self:
+        """Return a copy that depends on no file and no later data: ages are taken on the day that `charts` give."""
+        fixed = replace(self, dictionary=self.terms, reference_date=self.age_date(charts))
+        vars(fixed).update(definitions=self.definitions, annotation=self.annotation)
+        return fixed
 
     def features(
         self,
@@ -155,19 +190,20 @@ class Recipe(Stored):
 
     def describe(self, charts: Charts) -> pd.DataFrame:
         """Return the features of gathered `charts`."""
-        counted = [coded_features(charts.table, self.terms)] if "codes" in charts.given else []
+        counted = [coded_features(charts.table, self.terms, self.definitions)] if "codes" in charts.given else []
         if "notes" in charts.given:
             if self.note_source and not any(has_word(b["specialty"], [""]).true_count for b in charts.mentions()):
                 raise InputError("note_source needs each note's specialty. Add that column, or turn note_source off.")
-            counted.append(narrative_features(charts.mentions(), self.terms, **self._narrative))
+            counted.append(narrative_features(charts.mentions(), self.terms, self.definitions, **self._narrative))
         blocks = [block.reindex(charts.cohort, fill_value=0.0) for block in counted]
         if self.demographics and "patients" in charts.given:
-            blocks.append(demographic_features(charts.table.patients.reindex(charts.cohort), self.age_date(charts)))
+            people = charts.table.patients.reindex(charts.cohort)
+            blocks.append(demographic_features(people, self.age_date(charts), self.definitions))
         return pd.concat(blocks, axis=1)
 
     def counted(self, charts: Charts) -> dict[str, list[tuple[str, int, str]]]:
         """Return the note id, start and concept of the mentions behind each narrative feature of gathered `charts`."""
-        return counted_mentions(charts.mentions(), self.terms, **self._narrative)
+        return counted_mentions(charts.mentions(), self.terms, self.definitions, **self._narrative)
 
     @property
     def _narrative(self) -> dict[str, Any]:
@@ -184,4 +220,13 @@ class Recipe(Stored):
     def _state(self) -> dict[str, Any]:
         # The tables themselves, since another site has neither this path nor perhaps this version of the dictionary.
         tables = {table.name: getattr(self.terms, table.name) for table in fields(Dictionary)}
-        return {setting.name: getattr(self, setting.name) for setting in fields(self)} | {"dictionary": tables}
+        settings = {setting.name: getattr(self, setting.name) for setting in fields(self)}
+        annotation = replace(self.annotation, spelling=self.spelling).to_bytes().decode()
+        return settings | {"dictionary": tables, "definitions": self.definitions, "annotation": annotation}
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        recipe = cls(**{setting.name: state[setting.name] for setting in fields(cls)})
+        annotation = Settings.from_bytes(state["annotation"].encode(), "This AtopicClassifier")
+        vars(recipe).update(definitions=state["definitions"], annotation=annotation)
+        return recipe

@@ -45,6 +45,7 @@ def features(
     import phenokit as pk
     from phenokit.core.output import check_output
     from phenokit.features.accounting import describe
+    from phenokit.features.disclosure import rare_features
 
     if out.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".gz"):
         raise InputError(f"A feature table is a Parquet file. Name it like features.parquet, not {out.name}.")
@@ -70,7 +71,7 @@ def features(
         memory_limit=memory_limit,
     )
     table.save(out)
-    for line in describe(table.accounting):
+    for line in describe(table.accounting, rare_features(table)):
         typer.echo(line)
     if tables["notes"] and not source:
         typer.echo("The notes add only to utilization. To count their concepts, add --dictionary or --mentions.")

@@ -1,7 +1,7 @@
 """What became of the input across tables. Nothing here holds a patient id."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from itertools import combinations
 from typing import Any
 
@@ -78,8 +78,13 @@ def _describe_values(name: str, account: Mapping[str, Any]) -> str:
     return f"{name}: {account['rows']:,} values in {account['unit'] or 'no stated unit'}{details}."
 
 
-def describe(accounting: Mapping[str, Any]) -> list[str]:
-    """Put a feature table's ``accounting`` into words, one fact a line."""
+def _most_common(codes: Iterable[str], rare: Container[str]) -> str:
+    named = [code for code in codes if code not in rare][:5]
+    return f" Most common: {', '.join(named)}." if named else ""
+
+
+def describe(accounting: Mapping[str, Any], rare: Container[str] = ()) -> list[str]:
+    """Put a feature table's ``accounting`` into words, one fact a line. The `rare` features are not named."""
     lines = [describe_table(name, account) for name, account in accounting.get("tables", {}).items()]
     if failed := accounting.get("notes_not_annotated"):
         lines.append(f"Notes that were not annotated, and add only to utilization: {failed:,}.")
@@ -93,11 +98,11 @@ def describe(accounting: Mapping[str, Any]) -> list[str]:
     if newer := accounting.get("unmapped_codes", {}).get("by_parent"):
         lines.append(
             f"Diagnosis codes that the map lacks, counted as a parent or US code: {newer['codes']:,}, in "
-            f"{newer['rows']:,} rows. Most common: {', '.join(list(newer['most_common'])[:5])}."
+            f"{newer['rows']:,} rows.{_most_common(newer['most_common'], rare)}"
         )
     if (unmapped := accounting.get("unmapped_codes")) and unmapped["codes"]:
         lines.append(
-            f"Diagnosis codes with no phecode: {unmapped['codes']:,}, in {unmapped['rows']:,} rows. "
-            f"Most common: {', '.join(list(unmapped['most_common'])[:5])}."
+            f"Diagnosis codes with no phecode: {unmapped['codes']:,}, in {unmapped['rows']:,} rows."
+            + _most_common(unmapped["most_common"], rare)
         )
     return lines

@@ -14,7 +14,7 @@ from phenokit.core.errors import InputError, PhenokitWarning
 from phenokit.features.births import reconcile_births
 from phenokit.features.events import Events, Numbering, blocks, padded
 from phenokit.features.policy import UNITS, Policy
-from phenokit.features.values import Measurements
+from phenokit.features.values import Measurements, ages
 from phenokit.io.mentions import Mentions
 
 _Cells = Iterator[list[np.ndarray]]
@@ -170,7 +170,8 @@ class EventCounter:
         columns: dict[str, Any] = {name: self._people[name].take(listed) for name in ("sex", "birth_date", "race")}
         for name, end in zip(("first_date", "last_date"), ends, strict=True):
             columns[name] = pa.array(end, from_pandas=True).cast(pa.int32()).cast(pa.date32())
-        return pa.table({"patient_id": self.patients.names, **columns}).to_pandas(date_as_object=False), days
+        people = pa.table({"patient_id": self.patients.names, **columns}).to_pandas(date_as_object=False)
+        return people.assign(age=ages(people)), days
 
 
 def _count_of(rows: str) -> str:

@@ -62,7 +62,7 @@ def test_the_test_split_is_scored_only_on_request(results):
 def test_only_the_training_split_is_trained_on(results):
     training = results.patients.index[results.patients.split == "train"]
     recipe = Recipe(reference_date=results.models["HR"].recipe_.reference_date)
-    alone = AtopicClassifier(recipe).fit(labels(SITE)[training], **tables(SITE))
+    alone = AtopicClassifier(recipe, race=True).fit(labels(SITE)[training], **tables(SITE))
     np.testing.assert_allclose(alone.model_.coef_, results.models["HR"].model_.coef_)
 
 

@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 import phenokit as pk
-from phenokit.atopic_dermatitis import Recipe
+from phenokit.atopic_dermatitis import AtopicClassifier, Recipe, gold_classes
 from phenokit.atopic_dermatitis.coded import code_rule
+from phenokit.simulate.atopic import simulate_registry
 
 NOTES = pd.DataFrame(
     [
@@ -216,3 +217,15 @@ def test_a_setting_assigned_after_use_takes_effect():
     assert recipe.features(notes=notes).loc["a", eczema] == 0
     recipe.spelling = True
     assert recipe.features(notes=notes).loc["a", eczema] > 0
+
+
+def test_a_classifier_leaves_out_race_and_rare_features_and_refuses_codes_it_cannot_read():
+    site = simulate_registry(150)
+    labels = gold_classes(site.sheet)["HR"] != "negative"
+    tables = {"codes": site.codes, "patients": site.patients}
+    model = AtopicClassifier(Recipe(demographics=True), cv=3).fit(labels, **tables)
+    assert "Race (white)" not in model.columns_
+    assert "Race (white)" in AtopicClassifier(cv=3, race=True).fit(labels, **tables).columns_
+    assert (model.recipe_.features(**tables)[model.means_.index] > 0).sum().min() >= 11
+    with pytest.raises(pk.InputError, match="No patient here has 'Coded"):
+        model.predict_proba(codes=site.codes.assign(system="SNOMED", code="24079001"), patients=site.patients)

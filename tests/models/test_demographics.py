@@ -32,6 +32,10 @@ def test_the_result_is_that_with_their_columns():
     pd.testing.assert_frame_equal(ReadsAge(ASTHMA).fit(plain).predict_proba(plain), expected)
 
 
+def test_a_patient_without_records_has_the_same_age_in_any_part_of_the_table():
+    assert table().select(patients=["0"]).patients["age"].item() == pytest.approx(70, abs=0.05)
+
+
 @pytest.mark.parametrize("kind", [pk.Phenotyper, pk.PheNorm, pk.SureLDA])
 def test_race_is_never_used(kind):
     counts = table(demographics=True).to_frame().assign(Race_black=1, ethnicity=2)

@@ -43,12 +43,28 @@ def test_a_saved_model_predicts_what_it_did_and_again_after_saving_anew(folder, 
 
 
 def test_a_saved_atopic_classifier_makes_the_features_that_it_did():
-    # How mentions and codes become features is code, not saved state. To change it, give Recipe a setting, and a
-    # migration that keeps the old way for old files.
     folder, model = FIXTURES / "atopic_features_v1", pk.load_model(FIXTURES / "atopic_v1")
     tables = {kind: pd.read_parquet(folder / f"{kind}.parquet") for kind in ("mentions", "codes", "patients")}
     found = model.recipe_.features(**tables).join(model.predict_proba(**tables))
     assert_close(found, read(folder / "expected.csv").T.astype(float), check_names=False)
+
+
+def test_a_saved_atopic_classifier_keeps_its_definitions_and_rules(tmp_path, monkeypatch):
+    text = "Denies itching. Eczema in her mother. Lichenified plaques in both antecubital fossae."
+    notes = pd.DataFrame({"patient_id": ["a"], "note_id": ["1"], "date": ["2015-03-01"], "text": [text]})
+    pk.load_model(FIXTURES / "atopic_v1").save(tmp_path / "again")
+    monkeypatch.setattr("phenokit.atopic_dermatitis.recipe.DEFINITIONS", None)
+    monkeypatch.setattr("phenokit.notes.rules._BUNDLED", ())
+    for folder in (FIXTURES / "atopic_v1", tmp_path / "again"):
+        model = pk.load_model(folder)
+        found = model.recipe_.features(notes=notes).iloc[0]
+        assert set(found.index[found > 0]) == {
+            "NLP pruritus (patient, negative)",
+            "NLP AD/eczema (family history, positive)",
+            "NLP rash or eczematous lesions (patient, positive)",
+            "NLP flexural dermatitis (patient, positive)",
+        }
+        assert model.own_dictionary() is None  # so a study does not give it mentions that other rules made
 
 
 def test_every_registered_model_has_a_fixture():

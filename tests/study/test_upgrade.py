@@ -21,6 +21,7 @@ from phenokit.cli import app
 from phenokit.core import schema
 from phenokit.dictionary import files
 from phenokit.io import Part
+from phenokit.report import html
 from phenokit.study.file import ModelEntry, StudyFile
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "run_v1"
@@ -88,12 +89,25 @@ def test_a_run_of_0_1_0_gives_what_it_gave(upgrade):
 
     phenokit("cohort study.toml --threshold 0.6 --out cohort.csv")
     phenokit("cohort study.toml --phecode-rule --out phecode_rule.csv")
-    for name, home in (("cohort.csv", "results"), ("phecode_rule.csv", "expected")):
-        expected = table(f"{home}/{name}")
-        pd.testing.assert_frame_equal(table(name)[expected.columns], expected)
+    expected = table("expected/phecode_rule.csv")
+    pd.testing.assert_frame_equal(table("phecode_rule.csv")[expected.columns], expected)
+    # The one change: 0.1.0 made controls of patients who have a code or a mention, and so a first date.
+    expected, cohort = table("results/cohort.csv").drop(columns="reason"), table("cohort.csv")
+    has_evidence = expected["first_date"].fillna("") != ""
+    expected.loc[has_evidence & (expected["status"] == "control"), "status"] = "excluded"
+    pd.testing.assert_frame_equal(cohort[expected.columns], expected)
 
     phenokit("review study.toml --size 30 --out again.csv")
     assert table("again.csv")["notes"].equals(table("results/review.csv")["notes"])
+
+
+def test_its_report_has_checks_and_names_the_release_that_made_it(monkeypatch):
+    monkeypatch.setattr("phenokit.report.methods.__version__", "9.9")
+    monkeypatch.setitem(html._environment().globals, "version", "9.9")
+    phenokit("evaluate study.toml --report report.html")
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert 'id="checks"' in page and "phenokit 0.1.0" in page and "phenokit 9.9" not in page
+    assert pk.Study.load("study.toml").checks["coded"].sum() > 0
 
 
 def test_its_mentions_are_counted_again(upgrade):
