@@ -27,13 +27,13 @@ class Series:
     sample: list[float] = field(default_factory=list)
 
 
-class Pool:
+class CommonUnit:
     """The unit of the column `name`, and the way to it from each of its series.
 
     Examples
     --------
     >>> weights = [Series("LOINC:29463-7", "lb", rows=9), Series("LOINC:29463-7", "kg", rows=1)]
-    >>> pool = Pool("VALUE:weight", weights)
+    >>> pool = CommonUnit("VALUE:weight", weights)
     >>> pool.unit, pool.conversion(weights[0])
     ('kg', (0.45359237, 0.0))
     """

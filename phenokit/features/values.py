@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.features.events import Events
-from phenokit.features.pooling import Pool, Series
+from phenokit.features.pooling import CommonUnit, Series
 from phenokit.io import canonical_code, canonical_system
 
 # Results of one day are averaged first, so that a row exported twice, or a day in intensive care, weighs as one.
@@ -139,7 +139,7 @@ class Measurements:
 
     def _pool(self, name: str, series: Mapping[int, Series], column: str) -> list[tuple[int, int, float, float]]:
         """Account for one column, and return the rows that take its series to its unit."""
-        pool, position = Pool(name, list(series.values())), len(self.accounting)
+        pool, position = CommonUnit(name, list(series.values())), len(self.accounting)
         ways = {number: way for number, one in series.items() if (way := pool.conversion(one))}
         account = self.accounting[column] = {
             "unit": pool.unit or None,

@@ -11,7 +11,7 @@ from phenokit.io.accounting import Accounting
 from phenokit.io.clean.diagnoses import (
     DIAGNOSES,
     Era,
-    Stored,
+    HeldAs,
     bare_code,
     eras,
     is_out_of_date,
@@ -46,10 +46,10 @@ def _unwrapped(cell: str) -> str:
     return code[2:-1] if code.startswith('="') and code.endswith('"') else code
 
 
-def _stored(codes: pa.Array) -> Stored:
+def _stored(codes: pa.Array) -> HeldAs:
     if pa.types.is_floating(codes.type):
-        return Stored.DECIMALS if pc.greater(codes, pc.floor(codes)).true_count else Stored.WHOLE_NUMBERS
-    return Stored.WHOLE_NUMBERS if pa.types.is_integer(codes.type) else Stored.TEXT
+        return HeldAs.DECIMALS if pc.greater(codes, pc.floor(codes)).true_count else HeldAs.WHOLE_NUMBERS
+    return HeldAs.WHOLE_NUMBERS if pa.types.is_integer(codes.type) else HeldAs.TEXT
 
 
 def _as_procedure(system: str, code: str, prefixed: bool) -> Coded | None:
@@ -110,7 +110,7 @@ class Coder:
 
     def __init__(self, name: str, options: Options, account: Accounting) -> None:
         self._options, self._account, self._doubts = options, account, Doubts(name, options)
-        self._stored = Stored.TEXT
+        self._stored = HeldAs.TEXT
         self._forget()
 
     def _forget(self) -> None:
@@ -145,7 +145,7 @@ class Coder:
         self, systems: pa.Array | None, codes: pa.Array, days: pa.Array
     ) -> tuple[pa.Array, pa.Array, dict[str, pa.Array]]:
         """Return the clean systems and codes, and for each fault the rows that have it."""
-        if self._stored != Stored.DECIMALS:
+        if self._stored != HeldAs.DECIMALS:
             self._stored = _stored(codes)
         version = self._options.icd_version or ""
         if isinstance(version, date):

@@ -110,7 +110,7 @@ def _distinct(column: pa.Array) -> tuple[list[str], pa.Array]:
     return days.dictionary.to_pylist(), days.indices.take(stamps.indices)
 
 
-class Days(NamedTuple):
+class DateColumn(NamedTuple):
     """A column of dates, with masks of the cells that gave none although they were not blank."""
 
     days: pa.Array
@@ -147,11 +147,13 @@ class Dates:
         self._day_numbers: dict[str, int | None] = {}
         self._placeholders = Placeholders(of_births, lambda: (self._days(column)[0] for column in whole_column()))
 
-    def __call__(self, column: pa.Array) -> Days:
+    def __call__(self, column: pa.Array) -> DateColumn:
         """Return the days of some rows."""
         days, filled = self._days(column)
         unreadable, placeholders = pc.and_(filled, days.is_null()), self._placeholders(days)
-        return Days(pc.if_else(placeholders, None, days) if placeholders.true_count else days, unreadable, placeholders)
+        return DateColumn(
+            pc.if_else(placeholders, None, days) if placeholders.true_count else days, unreadable, placeholders
+        )
 
     def _days(self, column: pa.Array) -> tuple[pa.Array, pa.Array]:
         if pa.types.is_timestamp(column.type):

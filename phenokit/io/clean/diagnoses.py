@@ -35,7 +35,7 @@ class Era(IntEnum):
     UNKNOWN = 3
 
 
-class Stored(Enum):
+class HeldAs(Enum):
     """How a column held its codes. Whole numbers have lost their leading zeros, decimals their final ones too."""
 
     TEXT = auto()
@@ -129,16 +129,16 @@ def proven_diagnoses(cells: pa.Array, days: pa.Array) -> pa.Array:
     return pc.if_else(pc.and_(late, pa.array(eras(days) == Era.ICD10)), NO_TEXT, systems)
 
 
-def with_lost_zeros(system: str, code: str, stored: Stored) -> list[str]:
+def with_lost_zeros(system: str, code: str, stored: HeldAs) -> list[str]:
     """Return what a code of ``ICD9CM`` or ``ICD9PROC`` may have been, if it has evidently lost zeros.
 
     A heading, such as 296.2, is such evidence only where it was stored as a number.
 
     Examples
     --------
-    >>> with_lost_zeros("ICD9CM", "42", Stored.TEXT), with_lost_zeros("ICD9PROC", "66", Stored.TEXT)
+    >>> with_lost_zeros("ICD9CM", "42", HeldAs.TEXT), with_lost_zeros("ICD9PROC", "66", HeldAs.TEXT)
     (['042'], ['06.6', '00.66'])
-    >>> with_lost_zeros("ICD9CM", "296.2", Stored.DECIMALS), with_lost_zeros("ICD9CM", "296.2", Stored.TEXT)
+    >>> with_lost_zeros("ICD9CM", "296.2", HeldAs.DECIMALS), with_lost_zeros("ICD9CM", "296.2", HeldAs.TEXT)
     (['296.20'], [])
     """
     code = code.replace(",", ".")
@@ -146,9 +146,9 @@ def with_lost_zeros(system: str, code: str, stored: Stored) -> list[str]:
         return [canonical_code(system, short[1].zfill(3 if system == "ICD9CM" else 2) + (short[2] or ""))]
     if not code.replace(".", "", 1).isdecimal() or is_billable(system, code):
         return []
-    if stored == Stored.DECIMALS:
+    if stored == HeldAs.DECIMALS:
         wholes = [f"{code}0", f"{code}00"]
-    elif "." not in code and (stored != Stored.TEXT or system == "ICD9PROC" or not is_listed(system, code)):
+    elif "." not in code and (stored != HeldAs.TEXT or system == "ICD9PROC" or not is_listed(system, code)):
         wholes = [f"0{code}", f"00{code}", f"000{code}"]
     else:
         wholes = []

@@ -7,7 +7,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from phenokit.core.errors import InputError, PhenokitWarning, listing
-from phenokit.io.clean.diagnoses import DIAGNOSES, Era, Stored, with_lost_zeros
+from phenokit.io.clean.diagnoses import DIAGNOSES, Era, HeldAs, with_lost_zeros
 from phenokit.io.clean.icd import is_listed
 from phenokit.io.clean.options import Options
 from phenokit.io.clean.systems import KNOWN_SYSTEMS, icd_versions, is_case_sensitive
@@ -147,5 +147,5 @@ class Doubts:
         if self._options.restore_zeros or len(codes) < _MANY_DECIMALS or any(code.endswith("0") for code in codes):
             return
         self._refuse(
-            Status.STRIPPED, [code for code in sorted(codes) if with_lost_zeros("ICD9CM", code, Stored.DECIMALS)]
+            Status.STRIPPED, [code for code in sorted(codes) if with_lost_zeros("ICD9CM", code, HeldAs.DECIMALS)]
         )

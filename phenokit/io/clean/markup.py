@@ -30,9 +30,16 @@ _STRUCTURE = re.compile(
 )
 _WHOLE_PAGE = re.compile(r"<(?:!doctype|\?xml|html|body)\b", re.IGNORECASE)
 _ANY_TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]*+)[^<>]*+>")
-_NEVER_NESTED = {"br", "hr", "p", "li", "dt", "dd", "tr", "td", "th", "img", "meta", "link", "input", "col", "option"}
+_NEVER_NESTED = {"br", "hr", "p", "li", "tr", "td", "th", "img", "meta", "link", "input", "col", "option"}
 # The parser's work on each tag grows with the tags that are open. Browsers stop nesting at this depth too.
 _DEEPEST = 512
+# The parser copies each of these that is still open into every later paragraph, so eight of them are as bad.
+_DEPTH_OF = dict.fromkeys(
+    ["a", "b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u"], 64
+)
+_UNSEEN = re.compile(
+    r"<(style|script|title)\b.*?(?:</\1>|\Z)|<!--.*?(?:-->|\Z)|<[!?][^<>]*+>", re.IGNORECASE | re.DOTALL
+)
 
 
 def _is_too_deep(markup: str) -> bool:
@@ -42,7 +49,7 @@ def _is_too_deep(markup: str) -> bool:
     for closes, name in _ANY_TAG.findall(markup.lower()):
         if name not in _NEVER_NESTED and (opened[name] or not closes):
             opened[name] += -1 if closes else 1
-            depth += -1 if closes else 1
+            depth += _DEPTH_OF.get(name, 1) * (-1 if closes else 1)
             if depth > _DEEPEST:
                 return True
     return False
@@ -64,7 +71,7 @@ def _from_html(markup: str) -> str:
     if not _STRUCTURE.search(markup):
         return unescape(markup).strip()
     if _is_too_deep(markup):
-        return _ANY_TAG.sub("", without_tags(markup)).strip()
+        return without_mojibake(_ANY_TAG.sub("", without_tags(_UNSEEN.sub("", markup)))).strip()
     # An HTML parser drops XML's literal text, and all from the "<" of "BP<goal" to the next tag.
     markup = _CDATA.sub(lambda found: html.escape(found[1]), markup)
     page = LexborHTMLParser(_NO_TAG.sub("&lt;", markup))

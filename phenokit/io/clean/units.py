@@ -89,7 +89,7 @@ _SPELLINGS = {
     "f degf fahrenheit degreefahrenheit": Unit("temperature", 5 / 9, -160 / 9, is_metric=False),
     "mmhg torr millimetermercurycolumn": Unit("pressure"),
     "kpa": Unit("pressure", 7.50062),
-    "% percent pct": Unit("fraction", 0.01),
+    "% percent pct %hb %oftotalhb %oftotalhgb": Unit("fraction", 0.01),
     "cells beats breaths counts #": Unit("count"),
     "k thou thousand": Unit("count", 1e3),
     "mil mill million": Unit("count", 1e6),
@@ -131,7 +131,7 @@ def parse_unit(written: str) -> Unit | None:
     scale = parts[0].scale
     for part in parts[1:]:
         scale /= part.scale
-    return Unit("/".join(part.quantity for part in parts), float(f"{scale:.12g}"))
+    return Unit("/".join(part.quantity for part in parts), float(f"{scale:.13g}"))
 
 
 def unit_or_name(written: str) -> Unit:
@@ -176,4 +176,5 @@ def conversion(source: str, target: str, analyte: Analyte | None = None) -> tupl
         start, end = _in_common_terms(start, analyte), _in_common_terms(end, analyte)
     if start.quantity != end.quantity:
         return None
-    return start.scale / end.scale, (start.offset - end.offset) / end.scale
+    # Rounded, so that two spellings of one unit give exactly 1.
+    return float(f"{start.scale / end.scale:.10g}"), (start.offset - end.offset) / end.scale

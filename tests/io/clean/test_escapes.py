@@ -45,6 +45,6 @@ def test_the_quick_search_misses_no_note(notes):
     assert plain(notes) == list(map(unescape, notes))
 
 
-@pytest.mark.parametrize("tag", ["<pre>", "<div>", "<div><b id=1></x>", "<table><tr><td>"])
+@pytest.mark.parametrize("tag", ["<pre>", "<div>", "<div><b id=1></x>", "<table><tr><td>", "<li><dd>"])
 def test_markup_of_any_depth_is_read(tag):
     assert plain([f"{tag}gout " * 20_000])[0].split() == ["gout"] * 20_000
