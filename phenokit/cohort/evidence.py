@@ -18,6 +18,7 @@ from phenokit.dictionary import Phenotype, match_columns
 from phenokit.features.policy import IGNORED
 from phenokit.features.table import FeatureTable
 from phenokit.io import Frame, Records, RecordsLike, as_records
+from phenokit.io.clean.values import written_results
 from phenokit.io.mentions import MentionsLike, as_mentions
 
 _FLAGGED_KINDS = (*schema.FLAGS, "negated_family")
@@ -138,13 +139,18 @@ class Evidence:
                 yield rows["patient_id"], rows["concept"], rows["date"]
 
     def codes_of(self, patients: Iterable[str], sources: Iterable[str]) -> pd.DataFrame:
-        """Return these patients' rows of these codes by date: ``patient_id, date, source, value``."""
+        """Return these patients' rows of these codes by date: ``patient_id, date, source, value, result``.
+
+        ``result`` is the value as a laboratory reports it, with its bound and unit, or empty.
+        """
         people, wanted = pa.array(list(patients), pa.string()), pa.array(list(sources), pa.string())
         batches = self.codes.batches() if self.codes is not None else []
         kept = [batch.filter(pc.is_in(batch["patient_id"], people)) for batch in batches]
         table = pa.Table.from_batches(kept, schema.CODES)
-        table = table.append_column("source", _code_names(table)).select(["patient_id", "date", "source", "value"])
-        rows = table.filter(pc.is_in(table["source"], wanted)).to_pandas(date_as_object=False)
+        table = table.append_column("source", _code_names(table))
+        table = table.filter(pc.is_in(table["source"], wanted))
+        rows = table.select(["patient_id", "date", "source", "value"]).to_pandas(date_as_object=False)
+        rows["result"] = written_results(table)
         return rows.drop_duplicates().sort_values(["patient_id", "date", "source"], ignore_index=True)
 
     def mentions_of(self, patients: Iterable[str], sources: Iterable[str]) -> pd.DataFrame:

@@ -83,7 +83,7 @@ class Explanation:
             effect = "" if np.isnan(feature["effect"]) else f"{feature['effect']:+.3g}"
             count = "" if np.isnan(feature["count"]) else f": {feature['count']:g}"
             details = [
-                f"{html.day(row['date'])}  {row['source']}" + (f" = {row['value']:g}" if pd.notna(row["value"]) else "")
+                f"{html.day(row['date'])}  {row['source']}" + (f": {row['result']}" if row["result"] else "")
                 for row in feature["codes"]
             ]
             for row in feature["mentions"]:

@@ -73,6 +73,23 @@ def read_result(cell: str) -> Result:
     return Result(number_readings(parts["number"]), unit or None, _COMPARATORS.get((parts["sign"] or "").upper()))
 
 
+def written_results(codes: pa.Table) -> list[str]:
+    """Put the values of clean codes into words again.
+
+    Examples
+    --------
+    >>> rows = {"comparator": ["<", None], "value": [5.0, 120], "diastolic": [None, 80.0], "unit": ["U/L", None]}
+    >>> written_results(pa.table(rows))
+    ['<5 U/L', '120/80']
+    """
+
+    def written(comparator: str | None, value: float | None, diastolic: float | None, unit: str | None) -> str:
+        numbers = "/".join(f"{number:g}" for number in (value, diastolic) if number is not None)
+        return numbers and f"{comparator or ''}{numbers} {unit or ''}".strip()
+
+    return [written(**row) for row in codes.select(["comparator", "value", "diastolic", "unit"]).to_pylist()]
+
+
 def _marks_shown(results: Iterable[Result]) -> Counter[str]:
     """Count the results that can be read with one decimal mark only, by that mark."""
     return Counter(mark for result in results if len(result.numbers) == 1 for mark in result.numbers)
