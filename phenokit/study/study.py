@@ -19,6 +19,7 @@ from phenokit.dictionary import Dictionary, Phenotype, bundled_names
 from phenokit.dictionary.files import path_of
 from phenokit.evaluation import load_labels
 from phenokit.evaluation.probabilities import phenotypes_in
+from phenokit.features.disclosure import rare_features
 from phenokit.features.table import FeatureTable
 from phenokit.io import Records
 from phenokit.io.mention_folder import read_manifest
@@ -115,7 +116,7 @@ class Study:
         if mentions != draft / MENTIONS:  # then any there are those of a run that failed
             remove(draft / MENTIONS)
         features = build_features(mentions=mentions, dictionary=self.dictionary, phecodes=phecodes, **options)
-        for line in describe(features.accounting):
+        for line in describe(features.accounting, rare_features(features)):
             say(line)
         phenotypes = self._declared
         if file.phecodes and phecodes:
