@@ -1,10 +1,13 @@
 """Reading the bundled rule files and a site's changes to them."""
 
+import gzip
 import hashlib
 import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +37,7 @@ class Rules:
     """ConText and section rules in medspaCy's format, with the word lists and categories that they refer to.
 
     Each rule also holds its ``source``. Of two rules that match the same words the later wins, so a site's come last.
+    A rule marked ``withdrawn`` is no cue, and keeps earlier rules of its category from the words that it matches.
     """
 
     context_rules: list[dict[str, Any]] = field(default_factory=list)
@@ -64,6 +68,8 @@ class Rules:
         for part in _KEYS:
             added = [_checked(source, part, rule) | {"source": source} for rule in content.get(part, [])]
             replaced = {_name(rule["literal"]) for rule in added}
+            if part == "context_rules":
+                self._withdraw(source, sorted(replaced))
             setattr(
                 self, part, [rule for rule in getattr(self, part) if _name(rule["literal"]) not in replaced] + added
             )
@@ -82,8 +88,10 @@ class Rules:
 
     def _remove(self, source: str, literal: str) -> None:
         """Remove the rules of that name, and the phrase from every word list."""
-        name, removed = _name(literal), False
-        cue = any(_name(rule["literal"]) == name and rule["direction"] != "PSEUDO" for rule in self.context_rules)
+        name = _name(literal)
+        merged = self._withdraw(source, [name])
+        named = merged + [rule for rule in self.context_rules if _name(rule["literal"]) == name]
+        cue, removed = any(rule["direction"] != "PSEUDO" for rule in named), bool(merged)
         lists: list[list[Any]] = [self.context_rules, self.section_rules, *self.word_lists.values()]
         for entries in lists:
             kept = [entry for entry in entries if _name(entry["literal"] if isinstance(entry, dict) else entry) != name]
@@ -96,6 +104,21 @@ class Rules:
             )
         if cue:  # a pattern may match the same words
             self.context_rules.append({"literal": name, "category": "PSEUDO", "direction": "PSEUDO", "source": source})
+
+    def _withdraw(self, source: str, names: list[str]) -> list[dict[str, Any]]:
+        """Withdraw the rules of these names that have been merged into more general ones, and return them.
+
+        A site's file may name any rule that a release has had. Its words are then taken out of the general rule.
+        """
+        if not names or not self.context_rules:
+            return []
+        present = {_name(rule["literal"]) for rule in self.context_rules}
+        merged = [_former_rules()[name] for name in names if name not in present and name in _former_rules()]
+        for rule in merged:
+            # It goes by another name, or the site's rule of that name would replace it.
+            changes = {"literal": f"{rule['literal']} (withdrawn)", "withdrawn": True, "source": source}
+            self.context_rules.append({"pattern": [{"LOWER": rule["literal"]}]} | rule | changes)
+        return merged
 
     def _check_categories(self) -> None:
         for name, settings in self.categories.items():
@@ -120,6 +143,19 @@ class Rules:
 def bundled_rule_files() -> tuple[RuleFile, ...]:
     """Return the rule files that come with this release."""
     return tuple((name, _read(bundled_folder() / "rules" / name)[1]) for name in _BUNDLED)
+
+
+def first_release_rule_files() -> list[RuleFile]:
+    """Return the rule files that came with 0.1.0."""
+    return json.loads(
+        gzip.decompress(resources.files("phenokit.notes").joinpath("rules_of_0.1.0.json.gz").read_bytes())
+    )
+
+
+@cache
+def _former_rules() -> dict[str, dict[str, Any]]:
+    rules = [rule for _, content in first_release_rule_files() for rule in content.get("context_rules", [])]
+    return {_name(rule["literal"]): rule for rule in rules}
 
 
 def read_rule_files(sources: RuleSource | Iterable[RuleSource]) -> tuple[RuleFile, ...]:

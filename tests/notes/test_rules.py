@@ -10,8 +10,10 @@ import phenokit as pk
 from phenokit.core.schema import FLAGS
 from phenokit.dictionary import bundled_folder
 from phenokit.notes.context.scope import medspacy_context
+from phenokit.notes.rules import Rules, bundled_rule_files, first_release_rule_files
 
 TERMS = pd.DataFrame({"concept": ["LOCAL:rash", "LOCAL:drug"], "term": ["rash", "aspirin"], "group": ["skin", "drugs"]})
+FIRST_RULES = dict(first_release_rule_files())["context.json"]["context_rules"]
 
 
 def flags(text, rules=()):
@@ -116,3 +118,31 @@ def test_skeletons_give_the_answer_of_medspacy_on_the_whole_sentence(readers, wo
         words.insert(data.draw(st.integers(0, len(words))), cue)
     theirs, ours = ([[e._.get(f"is_{f}") for f in FLAGS] for e in nlp(" ".join(words)).ents] for nlp in readers)
     assert ours == theirs
+
+
+def test_a_site_still_names_a_rule_that_was_merged_into_another():
+    text = "Failed to show rash. Failed to grow rash. Devoid of rash. No rash."
+    assert flags(text) == [["negated"]] * 4
+    (merged,) = [one["literal"] for one in FIRST_RULES if "yield" in json.dumps(one) and "failing" in json.dumps(one)]
+    assert merged not in {one["literal"] for one in Rules.load(bundled_rule_files()).context_rules}
+    assert flags(text, {"remove": [merged, "devoid of"]}) == [["negated"], [], [], ["negated"]]
+    narrower = rule("devoid of", "POSSIBLE_EXISTENCE", metadata={"followed_by": [{"LOWER": "any"}]})
+    assert flags("Devoid of rash. Devoid of any rash.", narrower) == [[], ["uncertain"]]
+    assert flags("no matter rash") == [[]]
+    assert flags("no matter rash", {"remove": ["no matter"]}) == [["negated"]]
+
+
+def test_every_rule_of_the_first_release_can_be_removed():
+    assert flags("No rash. Mother has rash. Possible rash.", {"remove": [one["literal"] for one in FIRST_RULES]}) == [
+        [],
+        [],
+        [],
+    ]
+
+
+def test_a_site_traces_a_pronoun():
+    metadata = {"refers_back": True, "preceded_by": [{"LOWER": "lodger"}, {"LOWER": "."}]}
+    assert flags("There is a lodger. He has rash. He has rash.", rule("he", "FAMILY", metadata=metadata)) == [
+        ["family"],
+        [],
+    ]

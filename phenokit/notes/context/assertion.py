@@ -1,4 +1,4 @@
-"""Finding the cues around concepts, and the cue behind each flag."""
+"""Laying out the cues and concepts of each sentence for ConText, and finding the cue behind each flag."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from phenokit.core.errors import InputError
 from phenokit.core.schema import FLAGS
-from phenokit.notes.context import skeletons
+from phenokit.notes.context import asides, skeletons
+from phenokit.notes.context.cues import CueFinder
 from phenokit.notes.context.scope import TERMINATE, Effect, decide
-from phenokit.notes.context.spacy_patterns import SpacyPatterns, needs_spacy
 from phenokit.notes.match.lexicon import Words
-from phenokit.notes.match.patterns import Patterns, Vocabulary
+from phenokit.notes.match.patterns import Vocabulary
 from phenokit.notes.rules import Rules
 from phenokit.notes.text.sentences import LONGEST_SENTENCE, Sentences
 from phenokit.notes.text.spans import Spans, ranges
@@ -43,10 +43,6 @@ class Assertion:
     def __init__(
         self, rules: Rules, vocabulary: Vocabulary, sections: Sequence[str], types: Sequence[frozenset[str]]
     ) -> None:
-        slow = {number: rule for number, rule in enumerate(rules.context_rules) if needs_spacy(rule)}
-        self._fast_rule = np.setdiff1d(np.arange(len(rules.context_rules)), list(slow))
-        self._patterns = Patterns([rules.context_rules[number] for number in self._fast_rule], vocabulary)
-        self._spacy_patterns = SpacyPatterns(slow)
         self._categories, self._types = rules.categories, types
         implied = [
             [
@@ -61,7 +57,9 @@ class Assertion:
         position = {kind: number for number, kind in enumerate(self._kinds)}
         kind_of = np.array([position[cue] for cue in cues] + [0], np.int64)
         self._rule_kind, self._section_kind = np.split(kind_of, [len(rules.context_rules)])
-        self._idle = np.array([all(effect.flag is None for effect in cue) for cue in cues], bool)
+        idle = np.array([all(effect.flag is None for effect in cue) for cue in cues], bool)
+        self._finder = CueFinder(rules, vocabulary, idle)
+        self._asides = asides.Asides(vocabulary)
         self._table = self._tabulate()
         self._answers: dict[bytes, bytes] = {}
         self._bytes = 0
@@ -76,29 +74,34 @@ class Assertion:
         holding = np.unique(tokens.sentence[targets.first]).astype(np.int64)
         leads = sentences.lead[holding]
         searched = np.union1d(holding, leads[leads >= 0])
-        cues = self._cues(tokens, words, sentences.first[searched], sentences.stop[searched], headers, targets)
+        cues = self._finder.find(tokens, words, sentences, searched, headers, targets)
+        cues = Spans(cues.first, cues.stop, self._rule_kind[cues.label])
+        cues = cues[cues.label > 0]
+        bracketed = self._asides.find(words.cue, sentences.first[searched], sentences.stop[searched])
+        facing = (self._table[side][cues.label] != 0 for side in ("ends_forward", "ends_backward"))
+        cue_aside, target_aside = asides.confine(bracketed, cues, *facing, targets)
 
         # A sentence is read after its section's header and the cues of its lead-in, as if they stood at its start.
         governed = holding[header[holding] >= 0]
         titles = headers[header[governed]]
         titles = Spans(titles.first, titles.stop, self._section_kind[titles.label])
         led = holding[leads >= 0]
-        leads = sentences.lead[led]
-        low, high = np.searchsorted(cues.first, [sentences.first[leads], sentences.stop[leads]])
-        item, borrowed = ranges(np.maximum(low, high - _MOST_LEADING), high)
-        items = Spans.join(titles, cues[borrowed], cues, Spans(targets.first, targets.stop, -1 - targets.label))
-        first, stop, code = items.first, items.stop, items.label
-        opening = sentences.first[np.concatenate([governed, led[item]])]
-        place_first = np.concatenate([opening, first[len(opening) :]])
-        place_stop = np.concatenate([opening, stop[len(opening) :]])
+        list_item, borrowed = _lead_in_cues(cues[cue_aside == asides.OUTSIDE], sentences, sentences.lead[led])
+        items = Spans.join(titles, borrowed, cues, Spans(targets.first, targets.stop, -1 - targets.label))
+        opening = sentences.first[np.concatenate([governed, led[list_item]])]
+        place_first = np.concatenate([opening, items.first[len(opening) :]])
+        place_stop = np.concatenate([opening, items.stop[len(opening) :]])
+        aside = np.concatenate([np.full(len(opening), asides.OUTSIDE), cue_aside, target_aside])
         order = np.argsort(place_first, kind="stable")
-        place_first, place_stop = place_first[order], place_stop[order]
-        bounds = np.append(np.searchsorted(place_first, sentences.first[searched]), len(order))
+        bounds = np.append(np.searchsorted(place_first[order], sentences.first[searched]), len(order))
 
-        cause = np.empty((len(order), len(FLAGS)), np.int64)
-        cause[order] = np.append(order, -1)[self._modifiers(bounds, place_first, place_stop, code[order])]
-        cause = cause[len(order) - len(targets) :]
-        return np.append(first, 0)[cause], np.append(stop, 0)[cause]
+        readings = asides.readings(bounds, aside[order], items.label[order] < 0)
+        read = order[readings.item]
+        modifier = self._modifiers(readings.bounds, place_first[read], place_stop[read], items.label[read])
+        answered = np.flatnonzero(readings.decides & (items.label[read] < 0))
+        cause = np.empty((len(targets), len(FLAGS)), np.int64)
+        cause[read[answered] - (len(items) - len(targets))] = np.append(read, -1)[modifier[answered]]
+        return np.append(items.first, 0)[cause], np.append(items.stop, 0)[cause]
 
     def without_cues(
         self, tokens: Tokens, words: Words, sentences: Sentences, targets: Spans, entities: np.ndarray
@@ -109,7 +112,7 @@ class Assertion:
         stays part of the name: "chest pain without exertion".
         """
         holding = np.unique(tokens.sentence[targets.first[entities]])
-        found = self._matches(tokens, words, sentences.first[holding], sentences.stop[holding])
+        found = self._finder.matches(tokens, words, sentences.first[holding], sentences.stop[holding])
         found = found[found.longest(len(tokens), found.first, -found.label)]
         cue_at = np.full(len(tokens), -1)
         owner, token = ranges(found.first, found.stop)
@@ -131,25 +134,10 @@ class Assertion:
         words.shape[targets.covered(len(tokens)) & ~shortened.covered(len(tokens))] &= ~IN_CONCEPT
         return shortened
 
-    def _matches(self, tokens: Tokens, words: Words, first: np.ndarray, stop: np.ndarray) -> Spans:
-        """Return every match in the given sentences, labelled with its rule's position."""
-        found = self._patterns.find(words.cue, words.shape, tokens.kind, first, stop)
-        found = Spans(found.first, found.stop, self._fast_rule[found.label])
-        return Spans.join(found, self._spacy_patterns.find(tokens, first, stop)) if self._spacy_patterns else found
-
-    def _cues(
-        self, tokens: Tokens, words: Words, first: np.ndarray, stop: np.ndarray, headers: Spans, targets: Spans
-    ) -> Spans:
-        """Return the longest cues in the given sentences, labelled with their kind."""
-        found = self._matches(tokens, words, first, stop)
-        found = found[~headers.covered(len(tokens))[found.first]]  # a header acts only through its section
-        # Words of a concept are no cue: "migraine without aura". A cue that sets a flag may be one: "family history".
-        cuts = targets.cuts(len(tokens))
-        within = words.shape[found.first] & words.shape[found.stop - 1] & IN_CONCEPT != 0
-        found = found[~(cuts[found.first] | cuts[found.stop] | (within & self._idle[found.label]))]
-        found = found[found.longest(len(tokens), found.first, -found.label)]
-        cues = Spans(found.first, found.stop, self._rule_kind[found.label])
-        return cues[cues.label > 0]
+    def flagging(self, tokens: Tokens, words: Words, first: np.ndarray, stop: np.ndarray) -> Spans:
+        """Return every match, in the given sentences, of a rule that sets a flag. They may overlap."""
+        found = self._finder.matches(tokens, words, first, stop)
+        return found[~self._finder.idle[found.label]]
 
     def _modifiers(self, bounds: np.ndarray, first: np.ndarray, stop: np.ndarray, code: np.ndarray) -> np.ndarray:
         """Return, for each item and flag, the item that sets it, or -1."""
@@ -215,3 +203,10 @@ class Assertion:
                         row[f"ends_{side}"] |= enders
                         row[f"reach_{side}"] = max(row[f"reach_{side}"], reach)
         return table
+
+
+def _lead_in_cues(cues: Spans, sentences: Sentences, leads: np.ndarray) -> tuple[np.ndarray, Spans]:
+    """Return the last cues of each of the sentences `leads`, after the position in `leads` that each belongs to."""
+    low, high = np.searchsorted(cues.first, [sentences.first[leads], sentences.stop[leads]])
+    owner, borrowed = ranges(np.maximum(low, high - _MOST_LEADING), high)
+    return owner, cues[borrowed]

@@ -80,6 +80,11 @@ class Vocabulary:
         self._phrases: dict[str, frozenset[tuple[int, ...]]] = {}
         self._unions: dict[tuple[str, ...], frozenset[tuple[int, ...]]] = {}
 
+    def words(self, name: str) -> list[int]:
+        """Return the ids of a list's single words. Rules that were saved before the list existed have none."""
+        phrases = self.phrases([f"<{name}>"]) if name in self._lists else frozenset()
+        return [phrase[0] for phrase in phrases if len(phrase) == 1]
+
     def phrases(self, entries: Sequence[str]) -> frozenset[tuple[int, ...]]:
         """Return the word ids of each phrase, with the lists among `entries` spelled out."""
         key = tuple(entries)

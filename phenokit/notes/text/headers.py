@@ -8,8 +8,8 @@ import numpy as np
 
 from phenokit.core.jit import helper, kernel
 from phenokit.notes.text.layout import BOX, BULLET, CLOSER, COLON, COMMA, DASH, PERIOD, is_dangling
-from phenokit.notes.text.tokens import BLANK, GLUED, LINE, WIDE
-from phenokit.notes.text.words import DIGIT, IN_CONCEPT, LOWER, PUNCT, TITLE, UPPER, is_title
+from phenokit.notes.text.tokens import BLANK, GLUED, LINE, SPACE, WIDE
+from phenokit.notes.text.words import ALPHA, DIGIT, IN_CONCEPT, LOWER, PUNCT, TITLE, UPPER, is_title
 
 # A match of a section rule.
 TITLE_MATCH = np.dtype(
@@ -93,8 +93,10 @@ def _is_header_with_comma(page: np.ndarray, title: np.record) -> bool:
 
 @helper
 def _is_framed(page: np.ndarray, title: np.record) -> bool:
-    """Marks of one kind on both sides: "**Family History** asthma"."""
+    """Marks of one kind on both sides: "**Family History** asthma", but not a bracket in a phrase: "embolism (PE)"."""
     before, after = page[title.first - 1], page[title.last + 1]
+    if after.role & CLOSER and before.gap <= SPACE and page[title.first - 2].looks & (ALPHA | DIGIT):
+        return False
     framed = before.role & after.role & (DASH | BOX) and after.gap == GLUED
     return framed and _follows_mark(page, title) and _is_capitalised(page, title)
 

@@ -16,9 +16,9 @@ from phenokit.notes.text.words import ALPHA, DIGIT, LETTER, is_title
 
 # A token's role: which of these lists in dictionaries/rules/words.json hold it.
 _MARKS = ("period", "stop", "colon", "comma", "dash", "plus", "bullet", "box", "closer")
-_WORDS = ("abbreviation", "title", "unfinished", "resuming", "answer", "linking")
+_WORDS = ("abbreviation", "title", "unfinished", "resuming", "answer", "linking", "ruling")
 PERIOD, STOP, COLON, COMMA, DASH, PLUS, BULLET, BOX, CLOSER = (1 << bit for bit in range(9))
-ABBREVIATION, HONORIFIC, UNFINISHED, RESUMING, ANSWER, LINKING = (1 << bit for bit in range(9, 15))
+ABBREVIATION, HONORIFIC, UNFINISHED, RESUMING, ANSWER, LINKING, RULING = (1 << bit for bit in range(9, 16))
 
 # What a token opens: a label such as "Skin:", a section header, or nothing because it is INSIDE a header or concept.
 LABEL, HEADER, INSIDE = 1, 2, 3
@@ -39,6 +39,7 @@ PLACE = np.dtype(
 
 _PLACES_BETWEEN_NOTES = 6  # further than any rule looks without minding the gaps
 _MOST_MARKS_BEFORE_ANSWER = 4  # as in "- [x] Yes"
+_SHORTEST_RULE_LINE = 3  # marks
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,10 @@ class Page:
 
 def layout_roles(vocabulary: Vocabulary) -> np.ndarray:
     """Return the role of each word id."""
-    lists = [vocabulary.phrases([f"<{name}>"]) for name in (*_MARKS, *_WORDS)]
+    lists = [vocabulary.words(name) for name in (*_MARKS, *_WORDS)]
     roles = np.zeros(len(vocabulary.ids), np.int32)
-    for bit, phrases in enumerate(lists):
-        roles[[phrase[0] for phrase in phrases if len(phrase) == 1]] |= 1 << bit
+    for bit, words in enumerate(lists):
+        roles[words] |= 1 << bit
     return roles
 
 
@@ -106,6 +107,17 @@ def _fill(
 def is_dangling(role: int) -> bool:
     """Tell whether a word needs another after it, as "of" and "without" do. A comma may end a line, and does not."""
     return role & (UNFINISHED | COMMA) == UNFINISHED
+
+
+@helper
+def past_rule_line(page: np.ndarray, at: int) -> int:
+    """Return the place after a line such as "-----" that starts at a place, or that place if none does."""
+    if page[at].gap < LINE or not page[at].role & RULING:
+        return at
+    stop = at + 1
+    while page[stop].role & RULING and page[stop].gap == GLUED:
+        stop += 1
+    return stop if stop - at >= _SHORTEST_RULE_LINE and page[stop].gap >= LINE else at
 
 
 @helper

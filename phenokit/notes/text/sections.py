@@ -14,17 +14,18 @@ from phenokit.notes.match.lexicon import Words
 from phenokit.notes.match.patterns import Patterns, Vocabulary
 from phenokit.notes.rules import EXTENTS, Rules
 from phenokit.notes.text.headers import TITLE_MATCH, check_titles
-from phenokit.notes.text.layout import CLOSER, COLON, LABEL, PERIOD, Page
+from phenokit.notes.text.layout import BOX, BULLET, CLOSER, COLON, DASH, LABEL, PERIOD, Page, past_rule_line
 from phenokit.notes.text.lead_ins import NO_LEAD_IN
 from phenokit.notes.text.sentences import Sentences
 from phenokit.notes.text.spans import Spans
-from phenokit.notes.text.tokens import BLANK, LINE, NOTE, Tokens
-from phenokit.notes.text.words import ALPHA, DIGIT, IN_CONCEPT, LOWER, UPPER, is_title
+from phenokit.notes.text.tokens import BLANK, LINE, NOTE, WIDE, Tokens
+from phenokit.notes.text.words import ALPHA, DIGIT, IN_CONCEPT, LOWER, PUNCT, SPACED, UPPER, is_title
 
 # How far a section reaches: to the next header; also to a heading that no rule knows; also to a blank line;
 # only over the header's sentence and the list that it leads into. A subheading leaves the section as it is.
 _TO_HEADER, _TO_HEADING, _TO_PARAGRAPH, _OVER_LIST, _SUBHEADING = range(len(EXTENTS))
 _LONGEST_HEADING = 6  # tokens
+_LONGEST_ENTRY = 4  # tokens of a line that is an entry of a list, and no sentence
 _NO_SECTION = -1
 
 
@@ -106,14 +107,20 @@ def _govern(
             if header_first[upcoming] == sentence.first:
                 has_header = True
                 if extent[upcoming] != _SUBHEADING:
-                    current, body = upcoming, header_stop[upcoming]
-                    while page[body].role & COLON:
-                        body += 1
+                    current, body = upcoming, _body(page, header_stop[upcoming])
             upcoming += 1
         in_body = current != _NO_SECTION and not has_header and sentence.first > body
         if in_body and _ends_section(page, sentence, _Section(header_first[current], body, extent[current])):
             current = _NO_SECTION
         governing[position] = current
+
+
+@helper
+def _body(page: np.ndarray, at: int) -> int:
+    """Return the place at which a section's text starts, past the colon and the underline of its header."""
+    while page[at].role & COLON:
+        at += 1
+    return past_rule_line(page, at)
 
 
 @helper
@@ -123,6 +130,7 @@ def _ends_section(page: np.ndarray, sentence: _Sentence, section: _Section) -> b
         _is_label_after_run_in_section(page, sentence, section)
         or _is_label_in_same_capitals(page, sentence, section)
         or _is_unknown_heading(page, sentence, section)
+        or _is_rule_line(page, sentence, section)
         or _is_new_paragraph(page, sentence, section)
         or _is_past_list(page, sentence, section)
     )
@@ -159,17 +167,77 @@ def _is_unknown_heading(page: np.ndarray, sentence: _Sentence, section: _Section
 
 
 @helper
+def _is_rule_line(page: np.ndarray, sentence: _Sentence, section: _Section) -> bool:
+    r"""A line drawn across the page, unless it is part of a table: "FH:\nasthma\n¦-----\nCough since May"."""
+    below = past_rule_line(page, sentence.first)
+    if below == sentence.first:
+        return False
+    above = sentence.first - 1
+    while page[above].gap < LINE:
+        above -= 1
+    return not (_has_columns(page, above) and _has_columns(page, below))
+
+
+@helper
 def _is_new_paragraph(page: np.ndarray, sentence: _Sentence, section: _Section) -> bool:
-    r"""A blank line, unless one follows the header too or a numbered list goes on: "FH: asthma\n\n¦She is well"."""
+    r"""A blank line, unless one follows the header too or a list goes on: "FH: asthma\n\n¦She is well"."""
+    if section.extent < _TO_PARAGRAPH or page[sentence.first].gap != BLANK or page[section.body].gap >= BLANK:
+        return False
+    return not (_continues_numbers(page, sentence, section) or _continues_spaced_list(page, sentence, section))
+
+
+@helper
+def _continues_numbers(page: np.ndarray, sentence: _Sentence, section: _Section) -> bool:
+    r"""One more item of a numbered list: "PMH:\n1. asthma\n\n2. eczema"."""
+    numbered = page[section.body].looks & page[sentence.first].looks & DIGIT
+    return numbered and page[sentence.first + 1].role & (PERIOD | CLOSER)
+
+
+@helper
+def _continues_spaced_list(page: np.ndarray, sentence: _Sentence, section: _Section) -> bool:
+    r"""One more entry of a list that has a blank line after each, from its first: "PMH:\nasthma\n\neczema"."""
     first, body = page[sentence.first], page[section.body]
-    numbered = body.looks & first.looks & DIGIT and page[sentence.first + 1].role & (PERIOD | CLOSER)
-    return section.extent >= _TO_PARAGRAPH and first.gap == BLANK and body.gap < BLANK and not numbered
+    if body.gap != LINE or page[_line_stop(page, section.body)].gap != BLANK:
+        return False
+    if (body.role | first.role) & (BULLET | DASH):
+        return body.role == first.role
+    return _is_bare_entry(page, section.body) and _is_bare_entry(page, sentence.first)
 
 
 @helper
 def _is_past_list(page: np.ndarray, sentence: _Sentence, section: _Section) -> bool:
     """A section that is only a list ends with it: "Allergies: latex. ¦She is well"."""
     return section.extent == _OVER_LIST and page[section.body].gap < LINE and sentence.lead == NO_LEAD_IN
+
+
+# What the rules look at: the line that starts at a place
+
+
+@helper
+def _line_stop(page: np.ndarray, first: int) -> int:
+    stop = first + 1
+    while page[stop].gap < LINE:
+        stop += 1
+    return stop
+
+
+@helper
+def _has_columns(page: np.ndarray, first: int) -> bool:
+    for at in range(first + 1, _line_stop(page, first)):
+        if page[at].gap == WIDE or (page[at].role & BOX and page[at].looks & page[at - 1].looks & SPACED):
+            return True
+    return False
+
+
+@helper
+def _is_bare_entry(page: np.ndarray, first: int) -> bool:
+    """A few words with no punctuation, which would show a sentence, a label or a remark: "Cough - try honey"."""
+    at = first
+    while at - first < _LONGEST_ENTRY and not page[at].looks & PUNCT:
+        at += 1
+        if page[at].gap >= LINE:
+            return True
+    return False
 
 
 # What the rules look at: the words of a sentence before its first colon

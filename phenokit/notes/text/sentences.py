@@ -37,6 +37,7 @@ from phenokit.notes.text.layout import (
     Page,
     is_answer,
     is_dangling,
+    past_rule_line,
 )
 from phenokit.notes.text.lead_ins import START, find_lead_ins
 from phenokit.notes.text.spans import Spans, ranges
@@ -131,6 +132,7 @@ def _starts_sentence(page: np.ndarray, at: int, so_far: np.record) -> bool:
     if (
         _opens_header_or_label(page, at)
         or _follows_blank_line(page, at, so_far)
+        or _borders_rule_line(page, at, so_far)
         or _follows_stop(page, at, so_far)
         or _is_list_marker(page, at, so_far)
         or _is_overlong(at, so_far)
@@ -176,6 +178,12 @@ def _is_doubled_line_break(page: np.ndarray, at: int, so_far: np.record) -> bool
     dangling, lower = is_dangling(page[at - 1].role), page[at].looks & LOWER
     full_line = _line_width(page, at, so_far) >= _WRAPPED and not page[so_far.first].looks & LOWER
     return (dangling and lower) or (full_line and (dangling or lower))
+
+
+@helper
+def _borders_rule_line(page: np.ndarray, at: int, so_far: np.record) -> bool:
+    r"""A line drawn across the page stands alone: "no fever\n¦=====\n¦rash on arms"."""
+    return page[at].gap >= LINE and (past_rule_line(page, at) > at or past_rule_line(page, so_far.line) == at)
 
 
 @helper
