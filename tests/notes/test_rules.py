@@ -142,7 +142,7 @@ def test_every_rule_of_the_first_release_can_be_removed():
 
 def test_a_site_traces_a_pronoun():
     metadata = {"refers_back": True, "preceded_by": [{"LOWER": "lodger"}, {"LOWER": "."}]}
-    assert flags("There is a lodger. He has rash. He has rash.", rule("he", "FAMILY", metadata=metadata)) == [
+    assert flags("There is a lodger. He has rash. He has rash.", rule("he", "RELATIVE", metadata=metadata)) == [
         ["family"],
         [],
     ]
