@@ -27,7 +27,7 @@ _TITLE_LINES = 50
 # A row's shape is learned from this many rows at the start of a file, and as many of each block.
 _SAMPLE_ROWS, _SAMPLE_BYTES = 50, 1 << 18
 # Past this a row can only be one quoted cell, which text without a quote cannot end.
-_LONG_ROW = 32 << 20
+_LONG_ROW = 20 << 20
 _NOTE_KEYS = ("text", "notetext", "reporttext")
 _QUOTE = ord('"')
 _ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\\": "\\"}
@@ -48,6 +48,13 @@ def _unescaped(column: pa.Array) -> pa.Array:
 
 def _from_cells(rows: list[list[str]], positions: list[int]) -> list[pa.Array]:
     return [pa.array([row[at] or None for row in rows], pa.string()) for at in positions]
+
+
+def _is_worth_trying(tried: int, size: int, fresh: bytes) -> bool:
+    """Tell whether to parse again a row that was open at `tried` bytes. Trying each time would take quadratic time."""
+    if tried > _LONG_ROW:
+        return b'"' in fresh.replace(b'""', b"").replace(b'\\"', b"")
+    return size >= 2 * tried
 
 
 class Delimited(FileTable):
@@ -140,8 +147,7 @@ class Delimited(FileTable):
             size += len(fresh)
             if size > LONGEST_ROW:
                 raise reader.refusal("is longer than 256 MB. Look for a quote that is left open.")
-            # A row that is still open is tried again when it has doubled, so that the cost stays linear.
-            if following and (size < 2 * tried or (tried > _LONG_ROW and b'"' not in fresh)):
+            if following and not _is_worth_trying(tried, size, fresh):
                 continue
             columns, rows, rest = self._read(b"".join(waiting), positions, reader, ended=not following)
             waiting, tried, size = [rest], len(rest), len(rest)
@@ -191,8 +197,7 @@ class Delimited(FileTable):
         borders = np.zeros(256, bool)
         borders[list(f'\r\n"{self.separator}'.encode())] = True
         # At either end of the block a quote is compared with itself, and passes.
-        neighbours = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
-        if not borders[data.take(neighbours, mode="clip")].all():
+        if not all(borders[data.take(beside, mode="clip")].all() for beside in (quotes[::2] - 1, quotes[1::2] + 1)):
             return None, False
         before = len(quotes)
         while before % 2:  # inside a quoted cell: go back to the line on which it opens

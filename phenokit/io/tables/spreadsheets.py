@@ -108,7 +108,9 @@ class Spreadsheet(FileTable):
                 rows = sheet.iter_rows() if sheet.height else iter(())
                 yield name, _filled(rows, sheet) if merged and sheet.merged_cell_ranges else rows
         except CalamineError:
-            raise InputError(f"{self.name} cannot be opened as a spreadsheet. Save it without a password.") from None
+            raise InputError(
+                f"{self.name} cannot be opened as a spreadsheet. Copy it again, or save it without a password."
+            ) from None
 
     def _batches(self, positions: list[int], account: Accounting) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
         row = 1
