@@ -26,15 +26,26 @@ def decoded(content: bytes, encoding: str | None = None) -> str:
     """
     if encoding or content.isascii():
         return content.decode(encoding or "ascii").removeprefix("\ufeff")
+    return _decoded(content)[0]
+
+
+def as_utf8(lines: bytes) -> bytes:
+    """Return some whole lines of a file without a byte-order mark in UTF-8, sparing the copy if they already are."""
+    if lines.isascii():
+        return lines
+    text, encoding = _decoded(lines)
+    return lines if encoding == "utf-8" else text.encode()
+
+
+def _decoded(content: bytes) -> tuple[str, str]:
     from bs4.dammit import UnicodeDammit
 
     found = UnicodeDammit(content, user_encodings=list(_UNMARKED))
     # Past the encodings that it is given, the library guesses.
-    if found.unicode_markup is None or found.original_encoding not in (marked_encoding(content[:4]), *_UNMARKED):
+    is_ordinary = found.original_encoding in (marked_encoding(content[:4]), *_UNMARKED)
+    if found.unicode_markup is None or found.contains_replacement_characters or not is_ordinary:
         raise UnicodeError
-    if found.contains_replacement_characters:
-        raise UnicodeError
-    return found.unicode_markup
+    return found.unicode_markup, str(found.original_encoding)
 
 
 def read_text(path: Path) -> str:

@@ -76,6 +76,8 @@ class Irregular:
         self._splitter, self._seen = Splitter(shape.separator, shape.width), _Evidence()
         # In the text under way: what is left for later, and the end of the line that closes a doubtful quote.
         self._rest, self._closing = "", -1
+        # The note of the row above, unless a quote has closed it.
+        self._open_note: str | None = ""
 
     def refusal(self, fault: str, row: int | None = None) -> InputError:
         """Return the error for a row, by default the current one."""
@@ -95,9 +97,17 @@ class Irregular:
 
     def may_hold_note_lines(self, table: pa.Table) -> bool:
         """Tell whether a row of a block that Arrow has parsed may be a line of the note above it."""
-        if self._seen.needed_quotes or self.shape.note in self._style.always_quoted:
+        if self.shape.note in self._style.always_quoted:
             return False
-        return any(self.shape.misfits(cells) for cells in _rows_of(table, self.shape.unusual_rows(table)))
+        unusual = _rows_of(table, self.shape.unusual_rows(table))
+        return any(
+            self.shape.misfits(cells) and (self._is_doubtful(cells) or not self._seen.needed_quotes)
+            for cells in unusual
+        )
+
+    def _is_doubtful(self, cells: list[str]) -> bool:
+        """Tell a full line that may be part of a note. A file that quotes its notes gets the benefit of one misfit."""
+        return self.shape.is_strange(cells) and (not self._seen.needed_quotes or len(self.shape.misfits(cells)) > 1)
 
     def starts_row(self, line: str) -> bool:
         """Tell whether a line of a table of notes can be the first of a row."""
@@ -106,11 +116,13 @@ class Irregular:
 
     def read(self, text: str, ended: bool) -> tuple[list[list[str]], list[int], str]:
         """Return the rows in `text`, their numbers, and the rest from a quote that later text may close."""
-        rows, numbers, self._rest = [], [], ""
+        rows, numbers, self._rest, self._open_note = [], [], "", ""
         for lines in self._gathered(text, ended):
             if (cells := self._cells(lines)) is not None:
                 rows.append(cells + [""] * (self.shape.width - len(cells)))
                 numbers.append(self.row)
+                if (note := self.shape.note) is not None:
+                    self._open_note = None if note in lines[0].quoted else rows[-1][note].rstrip()
             self.row += 1
         self._weigh_evidence(ended, numbers[-1] if numbers else 0)
         return rows, numbers, self._rest
@@ -264,10 +276,10 @@ class Irregular:
         """Check a row of notes that is one record, with no more cells than the header."""
         shape = self.shape
         if len(cells) == shape.width:
-            if shape.note not in record.quoted and not self._is_passed_on(cells):
-                if shape.misfits(cells):
-                    self._seen.unusual = self._seen.unusual or self.row
-                if shape.is_strange(cells) and not self._seen.needed_quotes:
+            if shape.note not in record.quoted and shape.misfits(cells) and not self._is_passed_on(cells):
+                self._seen.unusual = self._seen.unusual or self.row
+                # A note that ends in a colon has announced more.
+                if self._open_note is not None and (self._open_note.endswith(":") or self._is_doubtful(cells)):
                     raise self.refusal(_UNSURE)
             return cells
         if _is_footer(cells):

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from phenokit.core.encoding import decoded, marked_encoding
+from phenokit.core.encoding import as_utf8, marked_encoding
 from phenokit.core.errors import InputError, listing
 from phenokit.core.output import mark_input
 from phenokit.core.provenance import file_hash
@@ -201,7 +201,7 @@ class FileTable(RawTable):
                 stream = pa.input_stream(file, compression=compression)
                 for block in self._lines(pa.transcoding_input_stream(stream, encoding or "utf-8", "utf-8"), size):
                     account.fraction = file.tell() / max(self.size, 1)
-                    yield block if encoding or block.isascii() else decoded(block).encode()
+                    yield block if encoding else as_utf8(block)
         except UnicodeError:
             raise self.undecodable() from None
         except (PermissionError, FileNotFoundError):
@@ -210,18 +210,18 @@ class FileTable(RawTable):
             raise InputError(f"{self.name} is damaged or cut short ({error}). Copy it again.") from None
 
     def _lines(self, stream: pa.NativeFile, size: int) -> Iterator[bytes]:
-        rest = stream.read(3).removeprefix(codecs.BOM_UTF8)
-        while len(fresh := stream.read(wanted := max(size, len(rest)))) == wanted:
+        pieces, length = [stream.read(3).removeprefix(codecs.BOM_UTF8)], 0
+        while len(fresh := stream.read(size)) == size:
             # A final CR may be half of a CRLF.
             newline = fresh.rfind(b"\n")
-            end = max(newline, fresh.rfind(b"\r", newline + 1, -1)) + 1
-            if end:
-                yield rest + memoryview(fresh)[:end]
-            rest = fresh[end:] if end else rest + fresh
-            if len(rest) >= LONGEST_ROW:
+            if end := max(newline, fresh.rfind(b"\r", newline + 1, -1)) + 1:
+                yield b"".join([*pieces, memoryview(fresh)[:end]])
+                pieces, length = [], 0
+            pieces.append(fresh[end:])
+            if (length := length + size - end) > LONGEST_ROW:
                 raise InputError(f"{self.name} has a line of more than 256 MB. Save one row a line.")
-        if rest or fresh:
-            yield rest + fresh
+        if last := b"".join([*pieces, fresh]):
+            yield last
 
     def decode(self, block: bytes) -> str:
         """Return some of the file as text."""

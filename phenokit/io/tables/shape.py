@@ -24,7 +24,8 @@ _FORMS = {
     "word": r"[\w.:/#-]+",
 }
 _FORM = re.compile("|".join(f"({pattern})" for pattern in _FORMS.values()))
-_NUMBERED = {"date", "whole number", "fraction", "code"}
+_IDS = {"whole number", "code"}
+_NUMBERED = {"date", "fraction", *_IDS}
 _PATIENT = re.compile(r"(pat|patient|person|subject|member)(id|num|number)?|.*mrn|empi|eid")
 _ID_OR_DATE = re.compile(r"(?!vocabulary|domain|conceptclass).*(id|num|number|date|time)")
 # No id or date is longer, so a cell of prose is passed over at once.
@@ -95,13 +96,19 @@ class RowShape:
     def is_strange(self, cells: Sequence[str]) -> bool:
         """Tell cells that are hardly a row's: words where ids are numbered, or two anchors that do not fit."""
         misfits, at = self.misfits(cells), self._patient
-        if at is not None and at < len(cells) and self.usual[at] in _NUMBERED:
+        if at is not None and at < len(cells) and self.usual[at] in _NUMBERED and cells[at].strip():
             form = form_of(cells[at])
-            if form not in (None, "whole number", "code"):
-                return at in misfits
-            if form is None and cells[at].strip():  # "Na" may be a missing id, or sodium
+            if form is None:  # "Na" may be a missing id, or sodium
                 return bool(misfits)
-        return len(misfits) > 1
+            if at in misfits and form not in _IDS:
+                return not (form == "word" and misfits == [at] and self._has_coded_id(cells))
+        # Another source may have letters in all its ids, or in none.
+        forms = {form_of(cells[at]) if self.usual[at] in _IDS else None for at in misfits}
+        return len(misfits) > 1 and not (len(forms) == 1 and forms <= _IDS)
+
+    def _has_coded_id(self, cells: Sequence[str]) -> bool:
+        """Tell cells with an id of letters and digits in its place, which a pasted measurement would not be."""
+        return any(form == form_of(cells[at]) == "code" for at, form in self.usual.items() if at < len(cells))
 
     def unusual_rows(self, table: pa.Table) -> list[int]:
         """Return the rows in which an anchor may not fit. The table's columns are named by their positions."""

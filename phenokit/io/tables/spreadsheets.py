@@ -33,6 +33,12 @@ class _Worksheet(NamedTuple):
     def columns(self) -> frozenset[str]:
         return frozenset(map(column_key, self.header)) - {""}
 
+    def has_rows_like(self, row: list[str]) -> bool:
+        """Tell whether a row has ids and dates where this sheet's rows have theirs."""
+        shape = RowShape(self.header, "\t", None, self.first_rows)
+        numbered = [at for at, form in shape.usual.items() if form != "word"]
+        return bool(numbered) and not shape.misfits(row) and all(at < len(row) and form_of(row[at]) for at in numbered)
+
 
 class Spreadsheet(FileTable):
     """The sheet whose header shows the most `expected` names, with the sheets that have the same columns."""
@@ -49,18 +55,16 @@ class Spreadsheet(FileTable):
         self._choose(max(self._all, key=lambda sheet: sheet.known))
 
     def _continued(self, name: str, top: list[list[Any]]) -> _Worksheet | None:
-        """Return a sheet that begins with a row like those of the sheet before it, as when that one was full."""
+        """Return a sheet that begins with a row like those of an earlier sheet, as when that one was full."""
         rows = _filled_rows(top)
-        if not self._all or not rows or not (before := self._all[-1]).first_rows:
-            return None
-        shape, first = RowShape(before.header, "\t", None, before.first_rows), rows[0]
-        numbered = [at for at, form in shape.usual.items() if form != "word"]
-        if not numbered or shape.misfits(first) or not all(at < len(first) and form_of(first[at]) for at in numbered):
-            return None
-        narrowest = min(max(at for at, cell in enumerate(row) if cell) for row in before.first_rows) + 1
-        if not narrowest <= len(first) <= len(before.header):
+        alike = [sheet for sheet in reversed(self._all) if rows and sheet.has_rows_like(rows[0])]
+        for sheet in alike:
+            narrowest = min(max(at for at, cell in enumerate(row) if cell) for row in sheet.first_rows) + 1
+            if narrowest <= len(rows[0]) <= len(sheet.header):
+                return sheet._replace(name=name, header_row=-1)
+        if alike:
             raise InputError(f"{self.name}, sheet {name!r}, has rows but no header. Add a header, or remove the sheet.")
-        return before._replace(name=name, header_row=-1)
+        return None
 
     def widen(self, names: Collection[str]) -> None:
         chosen, keys = next(iter(self._sheets.values())), set(map(column_key, names))

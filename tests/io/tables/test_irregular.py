@@ -93,6 +93,18 @@ def test_a_line_that_may_be_a_row_or_part_of_a_note(read, stray):
         read(HEADER, "41|a1|2020-03-25|Results:", stray, "44|a4|2020-03-27|Well.")
 
 
+def test_a_pasted_row_that_a_colon_announces(read):
+    with pytest.raises(pk.InputError, match="row 3, could be a row"):
+        read(HEADER, "41|a1|2020-03-25|Pressure:", "120|80|2020-03-25|sitting")
+
+
+def test_ids_may_be_of_several_kinds(read):
+    lines = ["41|1|2020-03-25|Well.", "Z42|a2|2020-03-25|Ill.", "43|3|yesterday|Well."]
+    with pytest.warns(pk.PhenokitWarning, match="date"):
+        assert [patient for patient, _ in read(HEADER, *lines)] == ["41", "Z42", "43"]
+    assert read(HEADER, "41|a1|2020-03-25|Well.", "test|a2|2020-03-25|Ill.")[1] == ["test", "Ill."]
+
+
 def test_a_footer_is_no_part_of_the_last_note(read):
     with pytest.warns(pk.PhenokitWarning, match="malformed row: 1"):
         assert read(HEADER, "1|a1|2020-03-25|Well.", "2|a2|2020-03-25|Ill.", "", "(2 rows affected)")[-1][1] == "Ill."

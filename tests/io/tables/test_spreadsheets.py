@@ -22,7 +22,7 @@ def workbook(path, *sheets, **cells):
 
 
 def test_a_sheet_without_a_header_goes_on_from_the_one_before(tmp_path, rows):
-    sheets = NOTES, [[12, "2020-03-26", "text"], [13, "2020-03-27", "Well"]], [["Made by the warehouse"]]
+    sheets = NOTES, [["Made by the warehouse"]], [[12, "2020-03-26", "text"], [13, "2020-03-27", "Well"]]
     assert rows(pk.read_notes(workbook(tmp_path, *sheets)), "patient_id", "text") == ["11 Rash", "12 text", "13 Well"]
     with pytest.raises(pk.InputError, match="rows but no header"):
         pk.read_notes(workbook(tmp_path, NOTES, [[12, "2020-03-26", "clinic", "Well"]]))
