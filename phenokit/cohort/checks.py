@@ -17,8 +17,8 @@ _FEWEST_WITH_EVIDENCE = 20  # as for a phecode to be fitted at all
 _LEAST_AGREEMENT = 0.2  # a kappa below this is customarily called slight
 # Some cases are never written down, but past this share the model has more likely found a neighbouring disease.
 _MOST_WITH_NEITHER = 0.25
-# Codes entered to rule a disease out can make half of the coded patients non-cases, but hardly more than this.
-_MOST_CODED_NON_CASES = 2 / 3
+# Rule-outs and miscoding can make most coded patients non-cases. A model needs notes to tell that about nearly all.
+_MOST_CODED_NON_CASES, _MOST_WITH_MENTIONS = 2 / 3, 0.9
 _MOST_SAID = 8
 _CODE_KINDS = {"code", "phecode"}
 
@@ -69,15 +69,21 @@ def check_fits(
     return pd.DataFrame(checks).astype(dict.fromkeys(counts, "Int64"))
 
 
+def by_urgency(checks: pd.DataFrame) -> pd.DataFrame:
+    """Put the doubtful phenotypes first, and among them those that have probabilities, which could mislead."""
+    return checks.iloc[np.lexsort((checks["cases"].isna(), checks["trusted"] != "no"))]
+
+
 def describe_checks(checks: pd.DataFrame) -> list[str]:
     """Put what is doubtful into a few lines, however many phenotypes there are."""
-    doubtful = checks[checks["trusted"] == "no"]
+    doubtful = by_urgency(checks[checks["trusted"] == "no"])
     if doubtful.empty:
         return []
     lines = [f"Do not rely on {len(doubtful):,} of {len(checks):,} phenotypes before you have reviewed charts:"]
     lines += [f"  {row.phenotype}: {row.doubts}." for row in doubtful.head(_MOST_SAID).itertuples()]
     if len(doubtful) > _MOST_SAID:
-        lines.append(f"  and {len(doubtful) - _MOST_SAID:,} more, which checks.csv lists.")
+        rest = doubtful.iloc[_MOST_SAID:]
+        lines.append(f"  and {len(rest):,} more, {rest['cases'].isna().sum():,} of them not fitted. See checks.csv.")
     return lines
 
 
@@ -122,12 +128,12 @@ def _doubts(tally: Tally) -> Iterator[str]:
     coded, neither, non_cases = tally.coded or 0, tally.cases_with_neither or 0, tally.coded_non_cases or 0
     with_evidence = coded + (tally.mentioned or 0) - (tally.coded_and_mentioned or 0)
     if 0 < with_evidence < _FEWEST_WITH_EVIDENCE:
-        yield f"it has a code or mention in only {with_evidence} of the patients"
+        yield f"its code or a mention is found in only {with_evidence} of the patients"
     if tally.agreement < _LEAST_AGREEMENT:
         yield f"its codes and mentions hardly agree (kappa {tally.agreement:.2f})"
     if neither > _MOST_WITH_NEITHER * tally.cases:
         yield f"{neither:,} of its {tally.cases:,} cases have no code or mention"
-    if non_cases > _MOST_CODED_NON_CASES * coded:
+    if non_cases > (_MOST_WITH_MENTIONS if tally.mentioned else _MOST_CODED_NON_CASES) * coded:
         yield f"{non_cases:,} of its {coded:,} coded patients are not cases"
     elif with_evidence and not tally.cases:
         yield "no patient is a case"

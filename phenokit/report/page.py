@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from phenokit.cohort.checks import check_fits
+from phenokit.cohort.checks import by_urgency, check_fits
 from phenokit.cohort.evidence import Evidence
 from phenokit.core.output import StrPath
 from phenokit.dictionary import Phenotype
@@ -137,13 +137,12 @@ def _checks(
 
 def _check_rows(checks: pd.DataFrame | None, cards: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Give each card its doubts, and return the checks with their cards' numbers, the doubtful ones first."""
-    by_name = {} if checks is None else checks.set_index("phenotype").to_dict("index")
-    rows = []
-    for number, card in enumerate(cards):
-        if row := by_name.get(card["name"]):
-            card["doubts"] = row["doubts"]
-            rows.append(row | {"number": number, "name": card["name"], "description": card["description"]})
-    return sorted(rows, key=lambda row: row["trusted"] != "no")
+    numbers, rows = {card["name"]: number for number, card in enumerate(cards)}, []
+    for row in [] if checks is None else by_urgency(checks).to_dict("records"):
+        if (number := numbers.get(row["phenotype"])) is not None:
+            cards[number]["doubts"] = row["doubts"]
+            rows.append(row | {"number": number, "name": row["phenotype"], "description": cards[number]["description"]})
+    return rows
 
 
 def _stated_threshold(cards: list[dict[str, Any]]) -> str:

@@ -271,3 +271,34 @@ def test_a_large_table_is_read_from_its_copy_which_no_later_run_keeps(study, mon
     assert study(ASTHMA).probabilities_of(["asthma"])["Phenotyper"].equals(first.probabilities)
     second = study('models = "MAP"\n' + ASTHMA).run()
     assert study('models = "MAP"\n' + ASTHMA).probabilities.equals(second.probabilities)
+
+
+def test_a_run_writes_its_checks_and_passes_on_no_rare_name(study, tmp_path, hospital):
+    patient = hospital.truth.index[hospital.truth["asthma"] == 1][0]
+    with (tmp_path / "codes.csv").open("a") as file:
+        row = {"patient_id": patient, "date": "2019-01-01", "system": "DRUG", "code": "inhaler of Jane Roe"}
+        pd.DataFrame([row], columns=hospital.codes.columns).to_csv(file, header=False, index=False)
+    said = []
+    done = study('models = ["Phenotyper", "SureLDA"]\n' + ASTHMA).run(said.append)
+    assert done.features.features.index.str.contains("(?i)jane roe").any()
+    shared = [*done.out.glob("model*/*"), *(done.out / name for name in ("run.json", "report.html", "checks.csv"))]
+    assert not [path for path in shared if b"jane roe" in path.read_bytes().lower()]
+    assert "jane roe" not in str(said).lower()
+    checks = pd.read_csv(done.out / "checks.csv", index_col="phenotype")
+    assert checks.at["asthma", "cases"] == (done.probabilities["asthma"] >= 0.5).sum()
+
+
+def test_a_drug_code_may_stand_in_for_mentions(study, hospital):
+    drugs = hospital.codes[hospital.codes["system"] == "RXNORM"]
+    code = drugs["code"].mode()[0]
+    text = f'codes = "codes.csv"\n[[phenotypes]]\nname = "asthma"\nicd = "ICD10CM:J45*"\nnlp = "RXNORM:{code}"\n'
+    assert study(text).run().checks["mentioned"].item() == drugs.loc[drugs["code"] == code, "patient_id"].nunique()
+
+
+def test_a_saved_model_refuses_a_study_without_its_codes_unless_told(study, tmp_path, hospital):
+    study('codes = "codes.csv"\ndictionaries = "asthma"\nmodels = "MAP"\nout = "first"').run()
+    hospital.codes[~hospital.codes["system"].str.startswith("ICD")].to_csv(tmp_path / "codes.csv", index=False)
+    text = 'codes = "codes.csv"\n[[models]]\nload = "first/model"\n'
+    with pytest.raises(pk.InputError, match="No patient here has 'ICD"):
+        study(text).run()
+    assert study(text + "absent_is_zero = true").run().checks["trusted"].item() == "no"
