@@ -45,6 +45,7 @@ _OPENING = (
 _CAN_BE_SECOND = np.ones(256, bool)
 _CAN_BE_SECOND[list(b" _0123456789=\r\n")] = False
 _BLOCK = 1 << 18  # bytes that stay in the processor's cache
+_MOST_JUMPS = 200  # which take about as long as comparing a block
 
 
 def may_be_escaped(notes: pa.Array) -> np.ndarray:
@@ -63,11 +64,20 @@ def may_be_escaped(notes: pa.Array) -> np.ndarray:
 
 def _possible_starts(text: np.ndarray, first: int, end: int) -> Iterator[np.ndarray]:
     for start in range(first, end, _BLOCK):
-        block = text[start : min(start + _BLOCK, end)]
-        written = block.tobytes()
-        for mark in filter(written.__contains__, _FIRST_BYTES):
-            starts = start + np.flatnonzero(block == mark)
-            yield starts[_CAN_BE_SECOND[text.take(starts + 1, mode="clip")]]
+        block = text[start : min(start + _BLOCK, end)].tobytes()
+        starts = start + np.concatenate([_positions(block, mark) for mark in _FIRST_BYTES])
+        yield starts[_CAN_BE_SECOND[text.take(starts + 1, mode="clip")]]
+
+
+def _positions(block: bytes, mark: int) -> np.ndarray:
+    """Find a rare byte by jumping from one to the next, and a common one by comparing all."""
+    found, at = [], block.find(mark)
+    while at >= 0:
+        if len(found) == _MOST_JUMPS:
+            return np.flatnonzero(np.frombuffer(block, np.uint8) == mark)
+        found.append(at)
+        at = block.find(mark, at + 1)
+    return np.array(found, np.intp)
 
 
 def unescape(note: str) -> str:
