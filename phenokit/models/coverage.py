@@ -57,7 +57,7 @@ def check_coverage(
     lacking = pd.Index([name for name, share in absent.items() if is_lacking([name], share)], dtype=object)
     lost = {}
     for k, phenotype in enumerate(phenotypes):
-        names = []
+        names: list[str] = []
         for patterns, position in ((phenotype.icd, k), (phenotype.nlp, len(phenotypes) + k)):
             share = _surrogate_share(columns, patterns, position, prevalence.iloc[k])
             if share > 0 and not len(match_columns(patterns, source.names)) and is_lacking(patterns, share):

@@ -175,9 +175,8 @@ class Lasso(ClassifierMixin, Estimator):
         """Let any column stand where a saved model has withheld the name."""
         saved = getattr(self, "feature_names_in_", ())
         withheld = [k for k in self.rare_ if len(saved) and saved[k] == _WITHHELD.format(k)]
-        if not withheld or not is_frame(X) or np.shape(X)[1] != len(saved):
+        if not withheld or not is_frame(X) or (frame := as_pandas(X)).shape[1] != len(saved):
             return X
-        frame = as_pandas(X)
         return frame.set_axis(_withholding(frame.columns, withheld), axis="columns")
 
     def _path(self, X: np.ndarray, y: np.ndarray, lambdas: np.ndarray | None) -> Path:

@@ -86,9 +86,8 @@ def write_report(
         counts = shapes.histogram(probability)
         card: dict[str, Any] = {"name": phenotype, "description": names.of_phenotype(phenotype), "fitted": counts.any()}
         cards.append(card)
-        card["status"] = own.status_of(phenotype)
+        card["status"] = _status(own, phenotype, card["fitted"])
         if not card["fitted"]:
-            card["status"] = "no probabilities" if card["status"] == OK else card["status"]
             continue
         cut = threshold_of(threshold, phenotype)
         card |= _distribution(probability, counts, cut) | _features(own, phenotype, features, names)
@@ -125,6 +124,11 @@ def write_report(
         settings=list(setting_rows(settings or {}, main.index)),
     )
     html.save(page, path)
+
+
+def _status(model: Reportable, phenotype: str, has_probabilities: bool) -> str:
+    status = model.status_of(phenotype)
+    return "no probabilities" if status == OK and not has_probabilities else status
 
 
 def _checks(
