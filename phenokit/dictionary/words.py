@@ -15,15 +15,14 @@ from phenokit.dictionary.files import bundled_folder
 ListName = Literal["real", "familiar", "everyday"]
 
 
-def by_length(words: Sequence[str]) -> Iterator[tuple[list[int], npt.NDArray[np.bytes_]]]:
+def by_length(words: Sequence[str]) -> Iterator[tuple[npt.NDArray[np.intp], npt.NDArray[np.bytes_]]]:
     """Yield the positions of the words of each length, and those words as an array of bytes of that width."""
-    encoded = [word.encode("ascii", "replace") for word in words]
-    positions: dict[int, list[int]] = {}
-    for position, word in enumerate(encoded):
-        positions.setdefault(len(word), []).append(position)
-    for length, found in positions.items():
-        if length:
-            yield found, np.array([encoded[position] for position in found], dtype=f"S{length}")
+    letters = np.frombuffer("".join(words).encode("ascii", "replace"), np.uint8)
+    lengths = np.fromiter(map(len, words), np.intp, len(words))
+    starts = lengths.cumsum() - lengths
+    for length in np.unique(lengths[lengths > 0]).tolist():
+        positions = np.flatnonzero(lengths == length)
+        yield positions, letters[starts[positions, None] + np.arange(length)].view(f"S{length}").ravel()
 
 
 class WordList:

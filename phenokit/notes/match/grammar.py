@@ -175,6 +175,9 @@ def rephrases(phrase: Phrase, term: Wording) -> bool:
     """Tell whether a phrase says what a term of the same roots says."""
     if term.is_relation:
         return term.same_order and phrase.link in (NO_LINK, OF)
+    # Sites alone name a part of the body, and in another order another: "renal pelvis", "pelvic kidney".
+    if set(phrase.before_link + phrase.after_link) == {"s"} and (phrase.link or not term.same_order):
+        return False
     # Two numbers could change places: "type 1, stage 2".
     if not term.same_order and re.search("l[^l]+l", phrase.before_link + phrase.after_link):
         return False

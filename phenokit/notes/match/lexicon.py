@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import compress, repeat
 from zlib import crc32
 
 import numpy as np
@@ -116,31 +116,23 @@ class Lexicon:
         return rows
 
     def _look_up(self, words: list[str]) -> np.ndarray:
-        stems, cues = self._stems, self._cues
         singulars = list(map(unpluralized, words))
         folded = list(map(fold, singulars))
-        plain = [word if word.isalpha() or len(word) < 3 else _HYPHEN.sub("", word) for word in folded]
+        stemmed = [stem(word if word.isalpha() or len(word) < 3 else _HYPHEN.sub("", word)) for word in folded]
         table = np.zeros((len(words), len(_COLUMNS)), np.int32)
-        stemmed = list(map(stem, plain))
-        table[:, _TERM] = list(map(stems.get, stemmed, repeat(0)))
-        table[:, _CUE] = list(map(cues.get, folded, repeat(OTHER)))
+        table[:, _TERM] = list(map(self._stems.get, stemmed, repeat(0)))
+        table[:, _CUE] = list(map(self._cues.get, folded, repeat(OTHER)))
         table[:, _SHAPE] = list(map(shape, words))
         table[:, _CASED] = list(map(self._cased.get, singulars, repeat(0)))
         if self.speller is not None:
-            unknown = [row for row in np.flatnonzero(table[:, _TERM] == 0).tolist() if folded[row].isalpha()]
-            distinct = list(dict.fromkeys(folded[row] for row in unknown if folded[row] not in cues))
-            corrections = dict(zip(distinct, self.speller.correct(distinct), strict=True))
-            for row in unknown:
-                if correction := corrections.get(folded[row]):
-                    word = fold(correction.word)
-                    stemmed[row] = stem(word)
-                    table[row, [_TERM, _CUE, _EDITS, _CASED]] = (
-                        self.id(word),
-                        cues.get(word, OTHER),
-                        correction.edits,
-                        0,
-                    )
-        table[:, _CLASS] = list("".join(map(classes.word_class, stemmed)).encode())
+            is_unknown = ((table[:, _TERM] == 0) & (table[:, _CUE] == OTHER)).tolist()
+            corrections = self.speller.corrections(set(compress(folded, is_unknown)))
+            for row in compress(range(len(words)), map(corrections.__contains__, folded)):
+                word, edits = corrections[folded[row]]
+                word = fold(word)
+                stemmed[row] = stem(word)
+                table[row, [_TERM, _CUE, _EDITS, _CASED]] = self.id(word), self._cues.get(word, OTHER), edits, 0
+        table[:, _CLASS] = np.frombuffer("".join(map(classes.word_class, stemmed)).encode(), np.uint8)
         # Few words of a note begin as a word of a term does, and only those need their root worked out.
         starts, roots = self._root_starts, self._roots
         related = [row for row, word in enumerate(stemmed) if word[:SHARED_LETTERS] in starts or word in FAMILIES]

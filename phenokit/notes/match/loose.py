@@ -77,7 +77,7 @@ class LooseTerms:
         if phrase is None:
             return None
         used = [token for token, letter in enumerate(form, first) if letter.isupper()]
-        last_word = stem(fold(tokens.words[tokens.word[stop - 1]]))
+        last_word = fold(tokens.words[tokens.word[stop - 1]])
         for term, wording in self._nearest(found.bag, words.term[used].tolist(), words.root[used].tolist()):
             if (kind := _kind(found, phrase, wording, form)) is None:
                 return None  # it was judged as an exact match
@@ -101,10 +101,10 @@ class LooseTerms:
         self, found: Found, phrase: grammar.Phrase, term: _Term, wording: grammar.Wording, last_word: str
     ) -> bool:
         if found.is_headed:
-            return grammar.completes_heading(phrase, wording) and last_word not in classes.ROUTINE
+            return grammar.completes_heading(phrase, wording) and stem(last_word) not in classes.ROUTINE
         if len(term.words) == 1:
             return term.is_one_word and names_condition(last_word, self._lexicon.stem_of(term.words[0]))
-        is_routine = last_word in classes.ROUTINE and not (wording.same_order or phrase.has_insertion)
+        is_routine = stem(last_word) in classes.ROUTINE and not (wording.same_order or phrase.has_insertion)
         return grammar.rephrases(phrase, wording) and not is_routine
 
     def _describe(self, spelling: int) -> _Term:

@@ -1,14 +1,20 @@
 """The root that a word shares with those derived from it: "ataxia" and "ataxic", "kidney" and "renal"."""
 
 import re
+from functools import lru_cache
 
 from phenokit.notes.match.word_classes import COMPLAINTS, QUALITIES, SIGNS, SITES, SYNONYMS, families
+from phenokit.notes.text.words import stem
 
 # The letters that all words of one root share, unless they are of a listed family.
 SHARED_LETTERS = 4
 
 _COMPLAINTS = families(COMPLAINTS)
 FAMILIES = families(",".join([SITES, QUALITIES, SIGNS, SYNONYMS])) | _COMPLAINTS
+
+# These have come to mean something other than the word that they are built on: "pleuritic pain" is no pleuritis.
+_ESTRANGED = """asthenic dialytic eosinophilic episodic lordotic marked masked pleuritic secondary signal walk"""
+FAMILIES |= {word: word for word in _ESTRANGED.split()}
 
 # Greek adjectives change the last consonant of their noun: stenotic, paretic, epileptic, dysplastic, asthmatic.
 _GREEK = re.compile(r"(?:(?<=...[oeyp])|(?<=..ia)|(?<=ecta))tic$|(?:(?<=plas)tic|(?<=m)at(?:ic|ous))$")
@@ -27,7 +33,7 @@ _CONDITIONS = [
     ("itus", "itic"),
     ("pnea", "pneic"),
     ("ma", "matic"),
-    ("ma", "matous"),
+    ("ema", "ematous"),
     ("tension", "tensive"),
     ("oidism", "oid"),
     ("ism", "ic"),
@@ -54,8 +60,9 @@ def root(word: str) -> str:
     return _DOUBLED.sub("", parts[1]) if parts else word
 
 
+@lru_cache(1 << 14)
 def names_condition(word: str, term: str) -> bool:
-    """Tell whether a word by itself says that someone has what a term of one word names. Both are stems.
+    """Tell whether a word by itself says that someone has what a term of one word names. The term is a stem.
 
     A shared root is not enough for that: "stroking" is no stroke, nor "depressed" a depression in "depressed fracture".
 
@@ -64,8 +71,10 @@ def names_condition(word: str, term: str) -> bool:
     >>> names_condition("ataxic", "ataxia"), names_condition("stroking", "stroke")
     (True, False)
     """
-    if word in _COMPLAINTS:
-        return _COMPLAINTS[word] == _COMPLAINTS.get(term)
+    if stem(word) in _COMPLAINTS:
+        return _COMPLAINTS[stem(word)] == _COMPLAINTS.get(term)
+    # A plural is a class of drug or of people: "hypoglycemics".
+    word = word if word.endswith("s") else stem(word)
     return len(word) >= _SHORTEST_CONDITION and any(
         term.endswith(noun) and word == term.removesuffix(noun) + adjective for noun, adjective in _CONDITIONS
     )

@@ -42,7 +42,7 @@ brittle, prominent prominence, protruding protrude protruded protrusion protuber
 brown, white, yellow, pink, dark, hypoplastic hypoplasia underdeveloped underdevelopment, absent absence, brisk"""
 
 # An examination says these of a healthy site: "SKIN: warm, dry" is no dry skin.
-ROUTINE = {"dry", "soft", "flat", "firm", "smooth", "full", "round", "pink", "white", "open"}
+ROUTINE = {"dry", "soft", "flat", "firm", "smooth", "full", "round", "pink", "white", "open", "deep", "elevate"}
 
 # A complaint that a site before a list of them locates: "joint pain and swelling".
 SIGNS = """pain painful, ache aching achy, swelling swollen, tenderness tender, distention distension distended, cramp
@@ -59,8 +59,8 @@ snoring snored, somnolence somnolent, stutter stuttering, tremor tremulous, vomi
 wheezed wheezy, neoplasm neoplasia"""
 
 # Words that mean the same within a longer term.
-SYNONYMS = """abnormal abnormality abnormally anomaly anomalous malformation malformed, decrease decreased reduced
-reduction diminished, increase increased, limited limitation restricted restriction, excess excessive, tumor tumoral,
+SYNONYMS = """abnormal abnormality abnormally anomaly anomalous malformation malformed manifestation, decrease
+decreased reduced reduction diminished, increase increased, limited limitation restricted restriction, excess excessive,
 multiple numerous, loss lost, fail failure failed failing, place placed placement, invert inverted inversion, antevert
 anteverted anteversion, varus varum, valgus valgum, occult occulta, 1 first, 2 second, 3 third, 4 fourth, 5 fifth"""
 
@@ -91,8 +91,9 @@ _LISTED = {
         screen screening shoe solution supply teaching therapy treatment workup work panel precaution protocol range
         effect cream gel""",
 }
+_ADJECTIVE_ENDINGS = ("al", "ic", "ous", "ive", "ar", "ary", "ory", "ed", "ile", "oid")
+_SHORTEST_ADJECTIVE = 5
 _ADVERB = re.compile(r".{3,}(?:al|[^aioyl])ly")
-_ADJECTIVE = re.compile(r".{3,}(?:al|ic|ous|ive|ar|ary|ory|[^e]ed|ile|oid)")
 
 
 def families(text: str) -> dict[str, str]:
@@ -124,4 +125,6 @@ def word_class(word: str) -> str:
         return LABEL if word.isdigit() else STOP
     if word[-1] == "y" and _ADVERB.fullmatch(word):
         return MODIFIER
-    return LABEL if len(word) == 1 else ADJECTIVE if _ADJECTIVE.fullmatch(word) else NOUN
+    if len(word) < _SHORTEST_ADJECTIVE:
+        return LABEL if len(word) == 1 else NOUN
+    return ADJECTIVE if word.endswith(_ADJECTIVE_ENDINGS) else NOUN

@@ -1,6 +1,7 @@
 """Deciding which word of a dictionary, if any, a misspelt word stands for."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterable, Sequence, Set
 from functools import cache, cached_property
 from itertools import compress
@@ -18,6 +19,7 @@ from phenokit.notes.text.words import stem
 SHORTEST = 5
 # A name that is misspelt so often that it is worth a list. Some of these are words, so none is a term by itself.
 NAME_SLIPS = dict.fromkeys(["chron", "chrohn", "chrone", "chrones", "chrons", "crone", "crones"], "crohn")
+_correctable = re.compile(f"[a-z]{{{SHORTEST},{LONGEST}}}").fullmatch
 _ALIKE = [set(letters) for letters in ("aeiouy", "cszx", "ck", "gj", "mn")]
 _CUE = frozenset({"a cue"})
 # The cost of a slip ranks it by how seldom it is made. A respelling has several edits, and sounds the same or nearly.
@@ -87,13 +89,15 @@ class Speller:
 
         A correction is a word of a term or cue, or its regular plural or singular.
         """
-        undecided = [w for w in words if _correctable(w) and w not in self._known and w not in self._overrides]
-        meant = self._corrections(undecided) if undecided else {}
-        answers = (self._overrides.get(word) or meant.get(word) for word in words)
-        return [
-            Correction(answer, OSA.distance(word, answer)) if answer else None
-            for word, answer in zip(words, answers, strict=True)
-        ]
+        found = self.corrections(set(words))
+        return [found.get(word) for word in words]
+
+    def corrections(self, words: Set[str]) -> dict[str, Correction]:
+        """Return the corrections of those among these lower-case words that have one."""
+        ruled = {word: self._overrides[word] for word in self._overrides.keys() & words}
+        undecided = list(filter(_correctable, words - self._known - ruled.keys()))
+        meant = (self._corrections(undecided) if undecided else {}) | ruled
+        return {word: Correction(answer, OSA.distance(word, answer)) for word, answer in meant.items() if answer}
 
     def _corrections(self, words: list[str]) -> dict[str, str]:
         """Return the word that each misspelling among `words` stands for."""
@@ -195,10 +199,6 @@ class Speller:
     @cached_property
     def _spoken(self) -> NearWords:
         return NearWords(forms.skeletons(self._sounds), edits=False)
-
-
-def _correctable(word: str) -> bool:
-    return SHORTEST <= len(word) <= LONGEST and word.isascii() and word.isalpha()
 
 
 @cache
