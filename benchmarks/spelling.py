@@ -12,6 +12,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 import phenokit as pk
+from phenokit.dictionary.words import word_list
 from phenokit.notes.corrections import list_corrections
 from phenokit.notes.spelling import Speller
 
@@ -78,7 +79,7 @@ def main():
     data, rng = arguments.data, random.Random(2024)
     study, hpo = (pk.Dictionary.load(data / "dictionaries" / name).terms for name in ("study.csv", "hpo.csv.gz"))
 
-    print("| One-edit misspellings | Number | phenokit | Nearest word, no guards |\n|---|---|---|---|")
+    print("| Misspellings, of one edit unless said | Number | phenokit | Nearest word, no guards |\n|---|---|---|---|")
     for name, terms in [("study", study), ("HPO", hpo)]:
         chosen = rng.choices([term for term in terms.term if LONG_WORD.search(term)], k=int(3000 * arguments.scale))
         found(f"Generated, in terms of the {name} dictionary", terms, [(misspelt(term, rng), term) for term in chosen])
@@ -88,6 +89,14 @@ def main():
         pairs = [(wrong, right) for wrong, right in pairs if wrong.isalpha() and LONG_WORD.fullmatch(right)]
         words = sorted({right for _, right in pairs})
         found(name, pd.DataFrame({"concept": words, "term": words}), [p for p in pairs if OSA.distance(*p) == 1])
+
+    clinical = pd.read_csv(data / "spelling" / "clinical.csv", keep_default_na=False)
+    words = sorted(set(clinical.correction))
+    pairs = list(zip(clinical.misspelling, clinical.correction, strict=True))
+    found("Real, clinical notes, any number of edits", pd.DataFrame({"concept": words, "term": words}), pairs)
+    real = [word for word in word_list("real") if word not in words]
+    corrected = sum(correction is not None for correction in Speller(words).correct(real))
+    print(f"\nOf {len(real):,} other real words, {corrected} are corrected to a word of the clinical set.")
 
     notes = pk.read_notes(sorted((data / "notes").glob("*.csv.gz"))).to_frame()
     corrections = list_corrections(pk.Annotator(hpo).annotate(notes, workers=1))

@@ -11,12 +11,11 @@ import pyarrow.compute as pc
 from phenokit.core.schema import FLAGS
 from phenokit.dictionary import Dictionary
 from phenokit.notes.context.assertion import Assertion
-from phenokit.notes.context.spacy_patterns import needs_spacy
 from phenokit.notes.match.kinds import KIND_NAMES, Kind
 from phenokit.notes.match.lexicon import Lexicon, Words
 from phenokit.notes.match.loose import Loose
 from phenokit.notes.match.overlaps import Matches, nested_in, settle
-from phenokit.notes.match.patterns import Patterns, Vocabulary
+from phenokit.notes.match.patterns import Vocabulary
 from phenokit.notes.match.phrases import Phrases
 from phenokit.notes.match.terms import Terms, strings, totals
 from phenokit.notes.outline import Outline
@@ -66,11 +65,6 @@ class Reader:
         self._sections = Sections(rules, vocabulary)
         self._type_numbers, self._type = _concept_types(dictionary, rules)
         self._assertion = Assertion(rules, vocabulary, self._sections.names, list(self._type_numbers))
-        flagged = {category for category, settings in rules.categories.items() if settings.get("flag")}
-        cues = [rule for rule in rules.context_rules if rule["category"] in flagged and not needs_spacy(rule)]
-        self._flagging = Patterns(
-            [rule for rule in cues if rule["direction"] not in ("PSEUDO", "TERMINATE")], vocabulary
-        )
         self._grids = Grids(vocabulary)
         self._roles = layout_roles(vocabulary)
         self.lexicon = Lexicon(vocabulary.ids)
@@ -190,9 +184,7 @@ class Reader:
         spans = Matches.of_loose(loose).spans
         sentence = tokens.sentence[spans.first]
         searched = np.unique(sentence)
-        cues = self._flagging.find(
-            words.cue, words.shape, tokens.kind, sentences.first[searched], sentences.stop[searched]
-        )
+        cues = self._assertion.flagging(tokens, words, sentences.first[searched], sentences.stop[searched])
         is_clear = totals(Spans.join(cues, headers).covered(len(tokens)), spans) == 0
         return list(compress(loose, is_clear & (sentence == tokens.sentence[spans.stop - 1])))
 

@@ -31,7 +31,7 @@ _LINKS = {
 _AND = "(?:d?c|czc)"  # "and", ", and", "and/or"
 # The later items of a list, by the class of its first item, which is a word of the term: "breast [and ovarian] cancer".
 _LATER_ITEMS = {
-    "S": rf"(?:dm?s){{0,3}}{_AND}m?s{{1,2}}",
+    "S": rf"(?:dm?s){{0,3}}{_AND}m?s{{1,2}}|(?:dm?[sa]){{1,3}}{_AND}m?[sa]",
     "Q": rf"(?:dm?[qa]){{0,3}}{_AND}m?[qa]|(?:dm?[qa]){{1,2}}",
     "A": rf"(?:dm?[qasn]){{0,3}}{_AND}m?[qasn]",
     "M": rf"{_AND}m",

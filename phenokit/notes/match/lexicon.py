@@ -8,6 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
+from phenokit.core.jit import kernel
 from phenokit.notes.match import word_classes as classes
 from phenokit.notes.match.patterns import OTHER
 from phenokit.notes.match.roots import FAMILIES, SHARED_LETTERS, root
@@ -21,6 +22,7 @@ _LONGEST_REMEMBERED = 64
 _HYPHEN = re.compile(r"-\s*")
 # The columns of the memory, in the order of the fields of `Words`.
 _COLUMNS = _TERM, _CUE, _SHAPE, _EDITS, _CASED, _ROOT, _CLASS = range(7)
+_HYPHEN_CLASS, _EMPTY_CLASS = ord(classes.HYPHEN), ord(classes.EMPTY)
 # A term is the same with or without these: "cancer of the breast", "breast cancer".
 _UNCOUNTED = {"of", "the", "in", "on", "at", ","}
 
@@ -95,15 +97,9 @@ class Lexicon:
         rows = np.fromiter(map(self._rows.get, tokens.words, repeat(-1)), np.intp, len(tokens.words))
         if len(new := np.flatnonzero(rows < 0)):
             rows[new] = self._remember([tokens.words[position] for position in new.tolist()])
-        term, cue, shapes, edits, cased, roots, letters = self._table[rows].T.take(tokens.word, axis=1)
-        letters = letters.astype(np.uint8)
-        shapes[:-1] |= (tokens.gap[1:] != GLUED) * np.int32(SPACED)
-        shapes[-1:] |= SPACED
-        joiners = np.flatnonzero(tokens.kind == JOINER)
-        cue[joiners], shapes[joiners] = self._cues.get("-", OTHER), PUNCT
-        roots[joiners], letters[joiners] = 0, ord(classes.HYPHEN)
-        possessives = np.flatnonzero(tokens.kind == POSSESSIVE)
-        roots[possessives], letters[possessives] = 0, ord(classes.EMPTY)
+        numbers, letters = np.empty((_CLASS, len(tokens)), np.int32), np.empty(len(tokens), np.uint8)
+        _spread(self._table[rows], tokens.word, tokens.kind, tokens.gap, self._cues.get("-", OTHER), numbers, letters)
+        term, cue, shapes, edits, cased, roots = numbers
         return Words(term, cue, shapes, edits, cased, roots, letters)
 
     def _remember(self, words: list[str]) -> range:
@@ -138,6 +134,31 @@ class Lexicon:
         related = [row for row, word in enumerate(stemmed) if word[:SHARED_LETTERS] in starts or word in FAMILIES]
         table[related, _ROOT] = [roots.get(root(stemmed[row]), 0) * _counts(stemmed[row]) for row in related]
         return table
+
+
+@kernel()
+def _spread(
+    table: np.ndarray,
+    word: np.ndarray,
+    kind: np.ndarray,
+    gap: np.ndarray,
+    hyphen_cue: int,
+    numbers: np.ndarray,
+    letters: np.ndarray,
+) -> None:
+    """Give each token the row of its word, and what depends on its place."""
+    for column in range(_CLASS):
+        for token in range(len(word)):
+            numbers[column, token] = table[word[token], column]
+    for token in range(len(word)):
+        letters[token] = table[word[token], _CLASS]
+        if token + 1 == len(word) or gap[token + 1] != GLUED:
+            numbers[_SHAPE, token] |= SPACED
+        if kind[token] == JOINER:
+            numbers[_CUE, token], numbers[_SHAPE, token] = hyphen_cue, PUNCT
+            numbers[_ROOT, token], letters[token] = 0, _HYPHEN_CLASS
+        elif kind[token] == POSSESSIVE:
+            numbers[_ROOT, token], letters[token] = 0, _EMPTY_CLASS
 
 
 def _counts(word: str) -> bool:

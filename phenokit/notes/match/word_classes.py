@@ -13,24 +13,26 @@ ARTICLE, OF, PLACE, WITH, VERB, TO, EMPTY, AND, COMMA, FUNCTION = "topwvuecdf"
 PREFIX, CARE, COLON, STOP, HYPHEN = "xkyzh"
 
 SITES = """abdomen abdominal, adrenal, ala alar, ankle, anus anal, aorta aortic, arm, artery arterial, atrium atrial,
-axilla axillary, back, bladder, bone bony osseous, bowel, brain, breast mammary, bridge, bronchus bronchial, buttock,
-calf, cerebellum cerebellar, cerebrum cerebral, cervix, cervical, cheek, chest, chin, clavicle clavicular, clitoris
-clitoral, colon colonic, colorectal, columella, conjunctiva conjunctival, cornea corneal, digit, duodenum duodenal, ear
-otic aural, earlobe, elbow, endometrium endometrial, esophagus esophageal, eye ocular ophthalmic, eyebrow brow, eyelash
-lash, eyelid lid palpebral, face facial facies, femur femoral, fibula fibular, finger, fingernail, fingertip, flank,
-fontanel fontanelle, foot pedal, forearm, forehead, gallbladder, genitalia genital, gingiva gingival gum, groin
+auditory, axilla axillary, back, biliary, bladder, bone bony osseous, bowel, brain, breast mammary, bridge, bronchus
+bronchial, buttock, calf, cardiovascular, cerebellum cerebellar, cerebrum cerebral, cervical, cervix, cheek, chest,
+chin, clavicle clavicular, clitoris clitoral, colon colonic, colorectal, columella, conjunctiva conjunctival, cornea
+corneal, craniofacial, cranium cranial, digit, duodenum duodenal, ear otic aural, earlobe, elbow, endometrium
+endometrial, esophagus esophageal, eye ocular ophthalmic, eyebrow brow, eyelash lash, eyelid lid palpebral, face facial
+facies, femur femoral, fibula fibular, finger, fingernail, fingertip, flank, fontanel fontanelle, foot pedal, forearm,
+forehead, gallbladder, gastrointestinal, genitalia genital, genitourinary urogenital, gingiva gingival gum, groin
 inguinal, hair, hairline, hallux halluces, hand, head, heart cardiac, heel, helix helices helical, hip, humerus humeral,
 incisor, intestine intestinal, iris irides, jaw, joint articular, kidney renal, knee, labia labial, larynx laryngeal,
 leg, limb extremity appendicular, lip, liver hepatic, lobe lobule, lumbar, lung pulmonary, mandible mandibular, maxilla
-maxillary, metacarpal, metatarsal, midface midfacial, mitral, mouth oral, muscle muscular, nail, naris nares nostril,
-neck nuchal, nerve, nipple, nose nasal, occiput occipital, orbit orbital, ovary ovarian, palate palatal, palm palmar,
-pancreas pancreatic, patella patellar, pelvis pelvic, penis penile, periorbital, pharynx pharyngeal, philtrum, pinna,
-pleura pleural, prostate prostatic, pupil pupillary, rectum rectal, retina retinal, rib, sacrum sacral, scalp, scapula
-scapular, sclera scleral, scrotum scrotal, shin, shoulder, sinus, skin cutaneous, skull, sole plantar, spine spinal,
-spleen splenic, sternum sternal, stomach gastric, stool, tendon, testis testicle testicular, thigh, thorax thoracic,
-throat, thumb, thyroid, tibia tibial, toe, toenail, tongue lingual, tonsil tonsillar, tooth dental, trachea tracheal,
-tricuspid, trunk truncal, ulna ulnar, umbilicus umbilical, ureter ureteral, urethra urethral, urine urinary, uterus
-uterine, uvula, vagina vaginal, vein venous, ventricle ventricular, vertebra vertebral, vulva vulvar, wrist"""
+maxillary, metacarpal, metatarsal, midface midfacial, mitral, mouth oral, muscle muscular, musculoskeletal, nail, naris
+nares nostril, neck nuchal, nerve, nipple, nose nasal, occiput occipital, orbit orbital, orofacial, ovary ovarian,
+palate palatal, palm palmar, pancreas pancreatic, patella patellar, pelvis pelvic, penis penile, periorbital, pharynx
+pharyngeal, philtrum, pinna, pleura pleural, prostate prostatic, pupil pupillary, rectum rectal, respiratory, retina
+retinal, rib, sacrum sacral, scalp, scapula scapular, sclera scleral, scrotum scrotal, shin, shoulder, sinus, skeleton
+skeletal, skin cutaneous, skull, sole plantar, spine spinal, spleen splenic, sternum sternal, stomach gastric, stool,
+tendon, testis testicle testicular, thigh, thorax thoracic, throat, thumb, thyroid, tibia tibial, toe, toenail, tongue
+lingual, tonsil tonsillar, tooth dental, trachea tracheal, tricuspid, trunk truncal, ulna ulnar, umbilicus umbilical,
+ureter ureteral, urethra urethral, urine urinary, uterus uterine, uvula, vagina vaginal, vascular, vein venous,
+ventricle ventricular, vertebra vertebral, vulva vulvar, wrist"""
 
 # Size, shape, colour and feel. Several of them may describe one thing, in any order: "long narrow feet".
 QUALITIES = """long longer elongated elongation, short shorter shortened shortening, broad broader broadened wide wider
