@@ -33,7 +33,7 @@ class Inputs:
             help="Name a column, as in patient_id=MRN; for one table only, notes.date=WRITTEN. Repeat as needed.",
         ),
     ] = None
-    encoding: Annotated[str | None, Option(help="Encoding of text files, if not UTF-8, such as cp1252.")] = None
+    encoding: Annotated[str | None, Option(help="Encoding of text files, if not UTF-8, UTF-16 or cp1252.")] = None
     date_format: Annotated[
         str | None, Option(help="day-first, month-first or year-first; excel, sas, unix or unix-ms for numbers.")
     ] = None

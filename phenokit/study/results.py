@@ -81,7 +81,7 @@ class FinishedRun:
         except InputError:
             raise
         except (ValueError, KeyError, TypeError):
-            raise InputError(f"{path} is damaged, or is not a study's. Move it, and run the study again.") from None
+            raise InputError(f"{path} is damaged, or is not a study's. Run the study into another folder.") from None
 
     @classmethod
     def draft(

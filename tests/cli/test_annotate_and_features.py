@@ -21,7 +21,7 @@ def test_annotate_then_features(phenokit_command, files):
     result = phenokit_command(*annotate, cwd=files)
     assert result.returncode == 0, result.stderr
     assert "3 rows read, 2 kept; 1 dropped: no text" in result.stdout
-    assert "1 note was skipped (no text: 1): 'n3'" in result.stdout
+    assert "1 note was skipped (no text: 1). They are listed in" in result.stdout
     assert "eczema" not in result.stdout + result.stderr
     assert pd.read_parquet(files / "mentions")["negated"].tolist() == [False, True]
 

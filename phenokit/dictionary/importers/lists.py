@@ -31,7 +31,7 @@ def from_list(path: StrPath, *, group: str | None = None, encoding: str | None =
     group
         One group for all concepts. By default they are grouped by semantic type, where the list gives it.
     encoding
-        The file's encoding, if it is not UTF-8.
+        The file's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
 
     Returns
     -------

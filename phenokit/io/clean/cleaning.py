@@ -35,7 +35,7 @@ _PLACEHOLDER_DATE = "placeholder date"
 _REMEDIES = {
     MALFORMED: "Put quotes around text that holds the separator or a line break, and double any quote inside it.",
     _BAD_DATE: "Write dates like 2020-03-25, or name the right column with columns (--column date=NAME).",
-    UNDECODABLE: "Set encoding (--encoding), for example to 'cp1252' or 'utf-16' for files from Windows.",
+    UNDECODABLE: "Set encoding (--encoding), for example to 'utf-16-le' or 'cp932', or save the files as UTF-8.",
     UNFITTING_NAME: "Write file_names (--file-names) like the paths inside the folder.",
     NOT_ICD: "Add a 'system' column, or set system (--system), for example to 'LOINC'.",
 }

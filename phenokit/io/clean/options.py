@@ -135,7 +135,10 @@ class Options(BaseModel):
     ] = {}
     encoding: Annotated[
         Annotated[str, BeforeValidator(_encoding)] | None,
-        _about("That of text files, if not UTF-8.", give="one such as 'utf-8', 'cp1252' or 'utf-16'"),
+        _about(
+            "That of text files, if not UTF-8, UTF-16 or Windows-1252.",
+            give="one such as 'utf-8', 'cp1252' or 'utf-16'",
+        ),
     ] = None
     date_format: Annotated[
         DateFormat | None,

@@ -99,11 +99,8 @@ class Irregular:
         """Tell whether a row of a block that Arrow has parsed may be a line of the note above it."""
         if self.shape.note in self._style.always_quoted:
             return False
-        unusual = _rows_of(table, self.shape.unusual_rows(table))
-        return any(
-            self.shape.misfits(cells) and (self._is_doubtful(cells) or not self._seen.needed_quotes)
-            for cells in unusual
-        )
+        unusual = filter(self.shape.misfits, _rows_of(table, self.shape.unusual_rows(table)))
+        return any(self._is_doubtful(cells) or not self._seen.needed_quotes for cells in unusual)
 
     def _is_doubtful(self, cells: list[str]) -> bool:
         """Tell a full line that may be part of a note. A file that quotes its notes gets the benefit of one misfit."""
@@ -254,6 +251,8 @@ class Irregular:
         width = self.shape.width
         if len(cells) > width and self.shape.may_be_two_rows(cells):
             raise self.refusal(_RUN_TOGETHER)
+        if len(cells) > width and not (self._style.pads_rows or self._style.is_spaced):
+            cells = self._with_phrases_joined(cells)
         if len(cells) < width and not self._style.pads_rows:
             self._refuse_if_cut(record)
         is_strange = not self._style.pads_rows and self.shape.is_strange(cells) and not _is_footer(cells)
@@ -265,6 +264,16 @@ class Irregular:
         if is_strange and not self._is_passed_on(cells):
             self._seen.unusual = self._seen.unusual or self.row
         return cells
+
+    def _with_phrases_joined(self, cells: list[str]) -> list[str]:
+        """Join again a name such as "Asthma, unspecified", if that leaves a row whose ids and dates are in place."""
+        joined = cells[:1]
+        for cell in cells[1:]:
+            if cell.startswith(" "):
+                joined[-1] += self.shape.separator + cell
+            else:
+                joined.append(cell)
+        return joined if len(joined) == self.shape.width and not self.shape.misfits(joined) else cells
 
     def _refuse_if_cut(self, record: Record) -> None:
         """Refuse a short last line with no line end that began as a row, and lacks an id, a date or its note."""

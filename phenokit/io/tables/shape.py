@@ -114,7 +114,11 @@ class RowShape:
         """Return the rows in which an anchor may not fit. The table's columns are named by their positions."""
         fits = pa.repeat(True, len(table))
         for at, form in self.usual.items():
-            fits = pc.and_(fits, pc.match_substring_regex(table[str(at)], f"^(?:{_FORMS[form]})$").fill_null(True))
+            cells, earlier = table[str(at)], list(_FORMS.values())[: list(_FORMS).index(form)]
+            own = pc.match_substring_regex(cells, f"^(?:{_FORMS[form]})$")
+            if earlier:
+                own = pc.and_not(own, pc.match_substring_regex(cells, f"^(?:{'|'.join(earlier)})$"))
+            fits = pc.and_(fits, own.fill_null(True))
         return pc.indices_nonzero(pc.invert(fits)).to_pylist()
 
     def may_be_two_rows(self, cells: Sequence[str]) -> bool:

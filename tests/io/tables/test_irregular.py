@@ -129,6 +129,13 @@ def test_the_remedy_works_for_a_note_that_holds_rows_of_its_own_table(read):
     assert read(HEADER, f'"41"|"a1"|"2020-03-25"|"{text}"') == [["41", text]]
 
 
+def test_a_comma_in_a_name_without_quotes_loses_no_code(write, rows):
+    path = write(
+        "c.csv", "patient_id,name,date,code", "1,Hypertension,2020-03-25,I10", "2,Gout, acute,2020-03-26,M10.9"
+    )
+    assert rows(pk.read_codes(path), "patient_id", "code") == ["1 I10", "2 M10.9"]
+
+
 def test_codes_that_are_run_together_or_cut_short(write):
     for lines in (["1,2020-03-25,I102,2020-03-25,J45", ""], ["1,2020-03-25,I10", "2,2020-0"]):
         (path := write("c.csv")).write_text("\n".join(["patient_id,date,code", "9,2020-03-25,I10", *lines]))
