@@ -11,6 +11,7 @@ from phenokit.core.errors import InputError, listing
 from phenokit.core.output import StrPath
 from phenokit.io.accounting import Accounting
 from phenokit.io.clean.cleaning import SCHEMAS
+from phenokit.io.clean.mapping import column_names
 from phenokit.io.clean.options import Options, OptionTypes
 from phenokit.io.exports.layouts import TEXT, TableLayout, layout_name
 from phenokit.io.exports.parts import Builder
@@ -18,6 +19,7 @@ from phenokit.io.exports.paths import TABLES, TEXTS, expand
 from phenokit.io.exports.survey import Surveyor
 from phenokit.io.exports.text_files import text_parts
 from phenokit.io.stream import Part, Records
+from phenokit.io.tables.containers import JsonLines
 from phenokit.io.tables.raw import RawTable, file_type
 from phenokit.io.tables.sql import Query
 from phenokit.io.tables.types import Connection, Source
@@ -94,7 +96,7 @@ def read_codes(
     Returns
     -------
     Records
-        ``patient_id``, ``date`` and ``code``, with ``system`` and ``value``.
+        ``patient_id``, ``date`` and ``code``, with ``system``, ``value``, ``unit`` and ``comparator``.
 
     Examples
     --------
@@ -126,7 +128,7 @@ def read_patients(
     Returns
     -------
     Records
-        ``patient_id``, with ``birth_date``, ``sex`` and ``race``.
+        ``patient_id``, with ``birth_date``, ``sex``, ``race``, ``death_date``, ``record_start`` and ``record_end``.
 
     Examples
     --------
@@ -176,13 +178,13 @@ def read_export(folder: StrPath, layout: str | None = None, **options: Unpack[Op
     if root is None:
         raise InputError(f"{paths[0]} is not a folder. Give the folder that holds the export.")
     checked = Options.of(options)
-    if unknown := set(checked.columns).difference(*(schema.names for schema in SCHEMAS.values())):
+    if unknown := set(checked.columns).difference(*map(column_names, SCHEMAS)):
         raise InputError(f"columns has {listing(unknown)}. Put phenokit's name first, as in patient_id=MRN.")
     surveyor = Surveyor(layout_name(layout), _by_kind(checked), None)
     found = surveyor.survey(paths)
     tables, joined = {}, set()
     for kind in SCHEMAS:
-        builder = Builder(surveyor.options[kind])
+        builder = Builder(surveyor.options[kind], found.fhir_files)
         parts = builder.parts([entry for entry in found.tables[kind] if _has_rows(entry[0])])
         parts += text_parts(root, found.texts, checked) if kind == "notes" and found.texts else []
         tables[kind] = Records(kind, parts) if parts else None
@@ -203,9 +205,9 @@ def _has_rows(table: RawTable) -> bool:
 def _by_kind(options: Options) -> dict[str, Options]:
     return {
         kind: options.model_copy(
-            update={"columns": {ours: theirs for ours, theirs in options.columns.items() if ours in table.names}}
+            update={"columns": {ours: theirs for ours, theirs in options.columns.items() if ours in column_names(kind)}}
         )
-        for kind, table in SCHEMAS.items()
+        for kind in SCHEMAS
     }
 
 
@@ -214,6 +216,7 @@ def _read(kind: str, source: Source, layout: str | None, connection: Connection 
     surveyor = Surveyor(layout_name(layout), _by_kind(options) | {kind: options}, kind)
     found: dict[object, tuple[RawTable, TableLayout]] = {}
     texts: list[Part] = []
+    fhir_files: list[JsonLines] = []
     sources: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
     for one in sources:
         tables = []
@@ -226,6 +229,7 @@ def _read(kind: str, source: Source, layout: str | None, connection: Connection 
                 if not survey.tables[kind] and not (survey.texts and kind == "notes"):
                     raise InputError(f"{one} has no {kind} that phenokit recognises. Give the files themselves.")
                 found |= {table.identity: (table, its_layout) for table, its_layout in survey.tables[kind]}
+                fhir_files += survey.fhir_files
                 texts += text_parts(folder, survey.texts, options) if kind == "notes" and survey.texts else []
             elif kind == "notes" and paths[0].is_file() and _is_one_note(paths[0], surveyor):
                 texts += text_parts(paths[0].parent, paths, options)
@@ -234,7 +238,7 @@ def _read(kind: str, source: Source, layout: str | None, connection: Connection 
         found |= {table.identity: (table, surveyor.layout_of(table, kind)) for table in tables}
     if not found and not texts:
         raise InputError(f"No {kind} were given. Give a file, a folder or a DataFrame.")
-    return Records(kind, Builder(options).parts(list(found.values())) + texts)
+    return Records(kind, Builder(options, fhir_files).parts(list(found.values())) + texts)
 
 
 def _is_one_note(path: Path, surveyor: Surveyor) -> bool:

@@ -3,7 +3,8 @@
 import hashlib
 import warnings
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
+from pathlib import Path
 from typing import Protocol, TypeAlias
 
 import pandas as pd
@@ -14,7 +15,7 @@ from phenokit.core.output import mark_input
 from phenokit.io.accounting import Accounting, place_name
 from phenokit.io.clean.cleaning import SCHEMAS, Cleaner, Rows
 from phenokit.io.clean.duplicates import Seen, id_keys, row_keys
-from phenokit.io.clean.mapping import find_columns, mapped_rows, require_columns
+from phenokit.io.clean.mapping import MappedTable, rows_of, warn_of_unused
 from phenokit.io.clean.options import Options
 from phenokit.io.clean.people import merge_patients
 from phenokit.io.tables.containers import InMemory
@@ -65,6 +66,11 @@ class Part:
     @property
     def size(self) -> int:
         return self._origins[0].size
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that are read for it, with those that it is joined to."""
+        return [origin.path for origin in self._origins if isinstance(origin, FileTable)]
 
     @property
     def content_hashes(self) -> list[str]:
@@ -192,6 +198,7 @@ def as_records(table: RecordsLike, kind: str) -> Records:
     if not is_frame(table):
         raise InputError(f"Expected {kind} as a DataFrame or from read_{kind}(...), not {type(table).__name__}.")
     raw, options = InMemory(table, f"the {kind} table"), Options()
-    columns = find_columns(raw, kind, options, {})
-    require_columns(raw, kind, options, list(columns))
-    return Records(kind, [Part(kind, [raw], partial(mapped_rows, raw, columns), options)])
+    mapped = MappedTable.plain(raw, kind, options)
+    mapped.require(options)
+    warn_of_unused([(raw.name, mapped.unused())])
+    return Records(kind, [Part(kind, [raw], rows_of([mapped], options), options)])

@@ -126,7 +126,7 @@ def test_procedures_filed_under_plain_icd(write, rows):
         "ICD9PROC 45.13 None",
         "ICD10PCS 0DTJ4ZZ None",
         "ICD9CM 045.13 None",
-        "LOINC 1-1 None",
+        "LOINC 1-1 5.0",
         "LOINC 1-1 6.0",
     ]
     rpdr = write(

@@ -11,10 +11,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from phenokit.core.errors import InputError, listing
 from phenokit.io.clean.cleaning import SCHEMAS
-from phenokit.io.clean.mapping import SYNONYMS
+from phenokit.io.clean.code_columns import CodeColumn
+from phenokit.io.clean.mapping import SYNONYMS, column_names
 from phenokit.io.clean.options import DateFormat
 from phenokit.io.exports.paths import table_name
-from phenokit.io.exports.registry import DIALECTS, STEPS
+from phenokit.io.exports.registry import CODE_FINDERS, DIALECTS, STEPS
 from phenokit.io.fingerprints import settings_text
 from phenokit.io.tables.raw import FileTable, RawTable, column_key
 
@@ -28,6 +29,10 @@ _ALWAYS_HASHED = (
 )
 
 
+def _as_list(names: str | list[str]) -> list[str]:
+    return [names] if isinstance(names, str) else names
+
+
 class _Entry(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
@@ -36,8 +41,18 @@ class Join(_Entry):
     """A file beside the table that fills `columns`, by phenokit's name, for rows with the same value `on`."""
 
     file: str
-    on: str
-    columns: dict[str, str]
+    on: str | list[str]
+    columns: dict[str, str | list[str]]
+
+    @property
+    def keys(self) -> list[str]:
+        """`on`, as a list."""
+        return _as_list(self.on)
+
+    @property
+    def choices(self) -> dict[str, list[str]]:
+        """`columns`, with a list for every entry."""
+        return {ours: _as_list(theirs) for ours, theirs in self.columns.items()}
 
 
 class RowRule(_Entry):
@@ -63,10 +78,15 @@ class TableLayout(_Entry):
     skip: RowRule | None = None
     date_format: DateFormat | None = None
     step: str | None = None
+    words: dict[str, dict[str, str]] = {}
+    code_columns: list[CodeColumn] = []
+    find_codes: str | None = None
+    refuse: str | None = None
     # These stay out of fingerprints: `name` and `kind` tell the dialect, and the others change no row.
     dialect: str | None = Field(default=None, exclude=True)
     aliases: list[str] = Field(default=[], exclude=True)
     own_folder: bool = Field(default=False, exclude=True)
+    unread: list[str] = Field(default=[], exclude=True)
 
     @classmethod
     def plain(cls, kind: str, name: str = "") -> Self:
@@ -75,7 +95,7 @@ class TableLayout(_Entry):
 
     def mistakes(self) -> Iterator[str]:
         """Yield what is wrong with an entry whose keys each have the right type."""
-        ours = SCHEMAS[self.kind].names
+        ours = column_names(self.kind)
         if not self.signature:
             yield "signature is missing, so that any table would fit. List the columns that tell this one."
         if self.named and not self.files:
@@ -84,10 +104,11 @@ class TableLayout(_Entry):
             yield f"files has {listing(unmatchable)}. Write names in lower case, without a final number or extension."
         if self.keep and self.skip:
             yield "keep and skip are both set. Give one of them."
-        if not self.step and (unknown := {*self.columns, *(self.join.columns if self.join else ())} - set(ours)):
+        named = {*self.columns, *self.words, *(self.join.columns if self.join else ())}
+        if not self.step and (unknown := named - {*ours, "version"}):
             yield f"columns has {listing(unknown)}, but {self.kind} have {listing(ours, 10)}. Put phenokit's first."
-        for key, value, known in (("step", self.step, STEPS), ("dialect", self.dialect, DIALECTS)):
-            if value and value not in known:
+        for key, known in (("step", STEPS), ("dialect", DIALECTS), ("find_codes", CODE_FINDERS)):
+            if (value := getattr(self, key)) and value not in known:
                 yield f"there is no {key} {value!r}. Add it to registry.py."
 
     @property
@@ -97,8 +118,20 @@ class TableLayout(_Entry):
 
     @property
     def choices(self) -> dict[str, list[str]]:
-        """`columns`, with a list for every entry."""
-        return {ours: [theirs] if isinstance(theirs, str) else theirs for ours, theirs in self.columns.items()}
+        """`columns` and those that the step looks for, with a list for every entry."""
+        columns = {**(STEPS[self.step].columns if self.step else {}), **self.columns}
+        return {ours: _as_list(theirs) for ours, theirs in columns.items()}
+
+    def codes_in(self, table: RawTable) -> list[CodeColumn]:
+        """Return those of this entry's several columns of codes that a table has."""
+        if self.find_codes:
+            return CODE_FINDERS[self.find_codes](table)
+        return [code for code in self.code_columns if table.has(*code.columns)]
+
+    def fits(self, table: RawTable) -> bool:
+        """Tell whether a table has the signature and, if it should have several, any column of codes."""
+        has_several = bool(self.find_codes or self.code_columns)
+        return self.shown(table) == len(self.signature) and (not has_several or bool(self.codes_in(table)))
 
     def shown(self, table: RawTable) -> int:
         """Return how many columns of the signature a table has."""
@@ -139,7 +172,7 @@ def layouts() -> list[TableLayout]:
 @cache
 def known_columns() -> frozenset[str]:
     """Return the column names by which a header can be told from a title."""
-    names = [name for schema in SCHEMAS.values() for name in schema.names]
+    names = [name for kind in SCHEMAS for name in column_names(kind)]
     lists = [*SYNONYMS.values(), *(c for layout in layouts() for c in (layout.signature, *layout.choices.values()))]
     return frozenset(name for choices in (names, *lists) for either in choices for name in either.split("|"))
 
@@ -159,7 +192,7 @@ def layout_name(name: str | None) -> str | None:
 def recognise(table: RawTable, kind: str, name: str | None, in_folder: bool = False) -> TableLayout | None:
     """Return the layout that a table has, among those called `name` if that is given."""
     for layout in layouts():
-        fits = layout.kind == kind and name in (None, layout.name) and layout.shown(table) == len(layout.signature)
+        fits = layout.kind == kind and name in (None, layout.name) and layout.fits(table)
         if fits and (not (layout.named or (in_folder and layout.files)) or layout.owns(table)):
             return layout
     return None

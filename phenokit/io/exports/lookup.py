@@ -13,37 +13,43 @@ from phenokit.io.accounting import Accounting
 from phenokit.io.clean.cells import ids, labels
 from phenokit.io.tables.raw import RawTable
 
+_KEY = "#key"
+
 
 class Lookup:
-    """Some columns of a table that is held in memory, by key. It is read on first use."""
+    """Some columns of a table that is held in memory, by one or more `keys`. It is read on first use."""
 
-    def __init__(self, tables: Sequence[RawTable], key: str, columns: Sequence[str]) -> None:
-        self.tables, self._key, self._columns = tables, key, columns
+    def __init__(self, tables: Sequence[RawTable], keys: Sequence[str], columns: Sequence[str]) -> None:
+        self.tables, self._keys, self.columns = tables, keys, columns
         for table in tables:
-            for name in (key, *columns):
+            for name in (*keys, *columns):
                 table.position(name)
 
     @cached_property
     def _loaded(self) -> tuple[pd.Index, pa.Table]:
-        names = [self._key, *self._columns]
+        names = [_KEY, *self.columns]
         pieces = [pa.schema([(name, pa.string()) for name in names]).empty_table()]
         for table in self.tables:
-            for batch in table.batches(names, Accounting()):
-                key = ids(batch[self._key], f"{table.name}, column {self._key!r},")
-                columns = [key, *(labels(batch[name]) for name in self._columns)]
+            for batch in table.batches([*self._keys, *self.columns], Accounting()):
+                key = self._key([batch[name] for name in self._keys], f"{table.name}, column")
+                columns = [key, *(labels(batch[name]) for name in self.columns)]
                 pieces.append(pa.table(columns, names).filter(key.is_valid()))
         whole = pa.concat_tables(pieces)
-        keys = whole[self._key]
+        keys = whole[_KEY]
         with suppress(pa.ArrowInvalid):  # millions of OMOP concepts take far less room as numbers
             keys = keys.cast(pa.int32())
         index = pd.Index(keys.to_numpy(), np.int64 if keys.type == pa.int32() else object)
         first = ~index.duplicated()
-        return index[first], whole.select(self._columns).filter(first).combine_chunks()
+        return index[first], whole.select(self.columns).filter(first).combine_chunks()
 
-    def __call__(self, keys: pa.Array) -> list[pa.Array]:
+    def _key(self, columns: Sequence[pa.Array], place: str) -> pa.Array:
+        parts = [ids(column, f"{place} {name!r},") for name, column in zip(self._keys, columns, strict=True)]
+        return parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, "|")
+
+    def __call__(self, *keys: pa.Array) -> list[pa.Array]:
         """Return the columns for these keys, with null where there is no row."""
         index, table = self._loaded
-        encoded = pc.dictionary_encode(ids(keys, f"The column {self._key!r}"))
+        encoded = pc.dictionary_encode(self._key(keys, "The column"))
         wanted = encoded.dictionary
         if pd.api.types.is_integer_dtype(index):
             whole = pc.match_substring_regex(wanted, r"^-?\d{1,18}$")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,42 +9,48 @@ import pyarrow.compute as pc
 
 from phenokit.core.errors import InputError
 from phenokit.io.accounting import Accounting
-from phenokit.io.clean.cells import ids
-from phenokit.io.clean.mapping import REQUIRED, ColumnMap, find_columns, mapped_rows, require_columns
+from phenokit.io.clean.cells import labels
+from phenokit.io.clean.cleaning import Rows
+from phenokit.io.clean.dates import Dates
+from phenokit.io.clean.mapping import REQUIRED, MappedTable, find_columns, rows_of, warn_of_unused
 from phenokit.io.clean.options import Options
 from phenokit.io.exports import fhir
-from phenokit.io.exports.fhir_links import Linked
-from phenokit.io.exports.layouts import FHIR, TableLayout
+from phenokit.io.exports.fhir_links import Resolver
+from phenokit.io.exports.layouts import FHIR, Join, TableLayout
 from phenokit.io.exports.lookup import Lookup
 from phenokit.io.exports.paths import beside
 from phenokit.io.exports.registry import DIALECTS, STEPS
-from phenokit.io.exports.steps import Context, cells, keep, put, translate
+from phenokit.io.exports.steps import Context, cells, keep, put
 from phenokit.io.stream import Part
 from phenokit.io.tables.arrays import each_distinct
-from phenokit.io.tables.containers import JSON, JsonLines, open_table
+from phenokit.io.tables.containers import JsonLines, open_table
 from phenokit.io.tables.delimited import Delimited
-from phenokit.io.tables.raw import FileTable, RawTable, file_type
+from phenokit.io.tables.raw import FileTable, RawTable, column_key
 
 _CONCEPT_COLUMNS = ("vocabulary_id", "concept_code")
 
 
 @dataclass(frozen=True)
 class _Rows:
-    """The rows of tables in one layout, under phenokit's column names."""
+    """Rows under phenokit's column names, with all that their layout adds to them."""
 
-    tables: list[tuple[RawTable, ColumnMap]]
+    name: str
+    mapped: Rows
     layout: TableLayout
     options: Options
     joined: Lookup | None
     concepts: Lookup | None
 
     def __call__(self, account: Accounting) -> Iterator[pa.RecordBatch]:
-        mapped = chain.from_iterable(mapped_rows(table, columns, account) for table, columns in self.tables)
-        batches = (self._complete(batch, account) for batch in mapped)
+        batches = (self._complete(batch, account) for batch in self.mapped(account))
         if self.layout.step is None:
             return batches
-        context = Context(self.tables[0][0].name, self.options, account, self.concepts)
+        dates = Dates(f"{self.name}, column 'date',", self.options.date_format, self._date_column)
+        context = Context(self.name, self.options, account, self.concepts, dates)
         return STEPS[self.layout.step].transform(batches, context)
+
+    def _date_column(self) -> Iterator[pa.Array]:
+        return (batch["date"] for batch in self.mapped(Accounting()) if len(batch))
 
     def _complete(self, batch: pa.RecordBatch, account: Accounting) -> pa.RecordBatch:
         layout = self.layout
@@ -53,13 +58,20 @@ class _Rows:
             listed = each_distinct(cells(batch, "tested"), lambda cell: cell.upper() in rule.values, pa.bool_())
             batch = keep(batch, pc.equal(listed.fill_null(False), bool(layout.keep)), rule.reason, account)
         if self.joined and layout.join:
-            batch = put(batch, **dict(zip(layout.join.columns, self.joined(batch["join"]), strict=True)))
-        if isinstance(layout.system, dict) and "system" in batch.schema.names:
-            given = ids(batch["system"], "The ICD version")
-            batch = put(batch, system=pc.coalesce(translate(given, layout.system), given))
-        elif isinstance(layout.system, str):
+            batch = _with_joined(batch, layout.join, self.joined)
+        if isinstance(layout.system, str):
             batch = put(batch, system=cells(batch, "system").fill_null(layout.system))
         return batch
+
+
+def _with_joined(batch: pa.RecordBatch, join: Join, lookup: Lookup) -> pa.RecordBatch:
+    found = dict(zip(lookup.columns, lookup(*(batch[f"join {key}"] for key in join.keys)), strict=True))
+    filled = {}
+    for ours, theirs in join.choices.items():
+        own = [labels(batch[ours])] if ours in batch.schema.names else []
+        if choices := [found[name] for name in theirs if name in found]:
+            filled[ours] = pc.coalesce(*own, *choices)
+    return put(batch, **filled)
 
 
 def _in_dialect(table: RawTable, layout: TableLayout) -> RawTable:
@@ -70,92 +82,104 @@ def _in_dialect(table: RawTable, layout: TableLayout) -> RawTable:
     return table
 
 
-def _filled_columns(columns: ColumnMap, layout: TableLayout, is_joined: bool) -> list[str]:
-    """Return the columns that the rows will have, with those that a join or a step adds."""
-    filled = list(columns)
-    if is_joined and layout.join:
-        filled += layout.join.columns
-    if layout.step and columns.keys() & STEPS[layout.step].code_from:
-        filled.append("code")
-    return filled
+def _mapped(table: RawTable, layout: TableLayout, options: Options) -> MappedTable:
+    if layout.refuse and not options.columns.keys() >= set(REQUIRED[layout.kind]):
+        raise InputError(f"{table.name} {layout.refuse}")
+    table = _in_dialect(table, layout)
+    if layout.kind != "codes" or not layout.name:
+        mapped = MappedTable.plain(table, layout.kind, options, layout.choices)
+    else:
+        mapped = MappedTable(table, layout.kind, find_columns(table, layout.kind, options, layout.choices))
+        if "code" not in options.columns and (codes := layout.codes_in(table)):
+            mapped.codes = codes
+            mapped.columns.pop("code", None)
+    mapped.words = layout.words | ({"system": layout.system} if isinstance(layout.system, dict) else {})
+    if (rule := layout.keep or layout.skip) and table.has(rule.column):
+        mapped.columns["tested"] = (rule.column,)
+    return mapped
+
+
+def _added_columns(mapped: MappedTable, layout: TableLayout, is_joined: bool) -> list[str]:
+    """Return the columns that a constant, a join or a step gives the rows."""
+    added = ["system"] if layout.system else []
+    added += layout.join.columns if is_joined and layout.join else []
+    if step := STEPS.get(layout.step or ""):
+        added += [*step.adds, *(["code"] if mapped.columns.keys() & step.code_from else [])]
+    return added
 
 
 class Builder:
     """Makes the parts of one call, which share the tables that they are joined to."""
 
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    def __init__(self, options: Options, fhir_files: Sequence[JsonLines] = ()) -> None:
+        self._options, self._fhir_files = options, fhir_files
         self._lookups: dict[tuple[object, ...], Lookup] = {}
-        self._links: dict[tuple[Path, ...], Linked] = {}
+        self._unused: list[tuple[str, dict[str, str]]] = []
         self.joined_files: set[Path] = set()
 
     def parts(self, found: Sequence[tuple[RawTable, TableLayout]]) -> list[Part]:
-        """Return a part for each table. Tables whose step `spans_files`, such as Epic's notes, make one part."""
-        groups: dict[object, tuple[list[RawTable], TableLayout]] = {}
+        """Return a part for each table. The lines of a note may lie in several files, which then make one part."""
+        resources = [table for table, layout in found if layout.name == FHIR and isinstance(table, JsonLines)]
+        resolver = Resolver([*resources, *self._fhir_files], self._options.encoding)
+        groups: dict[object, tuple[list[MappedTable], TableLayout]] = {}
+        parts = []
         for table, layout in found:
-            key = layout.step if layout.step and STEPS[layout.step].spans_files else table
-            groups.setdefault(key, ([], layout))[0].append(table)
-        return [
-            self._fhir(tables[0], layout) if layout.name == FHIR else self._part(tables, layout)
-            for tables, layout in groups.values()
-        ]
+            if layout.name == FHIR and isinstance(table, JsonLines):
+                parts.append(self._fhir(table, layout.kind, resolver))
+            else:
+                mapped = _mapped(table, layout, self._options)
+                key = layout.hashed_text if "line" in mapped.columns else table
+                groups.setdefault(key, ([], layout))[0].append(mapped)
+        parts += [self._part(tables, layout) for tables, layout in groups.values()]
+        warn_of_unused(self._unused)
+        return parts
 
-    def _beside(self, table: RawTable, name: str) -> list[Path]:
-        paths = beside(table.path, name) if isinstance(table, FileTable) else []
-        self.joined_files.update(paths)
-        return paths
+    def _fhir(self, table: JsonLines, kind: str, resolver: Resolver) -> Part:
+        links = resolver.links_of(table, fhir.linked_types(table, kind))
+        self.joined_files.update(other.path for other in links.tables)
+        rows = fhir.Resources(table, kind, self._options, links)
+        return Part(kind, [table, *(other for other in links.tables if other is not table)], rows, self._options, FHIR)
 
-    def _lookup(self, table: RawTable, name: str, key: str, columns: Sequence[str]) -> Lookup | None:
-        if not (paths := self._beside(table, name)):
-            return None
-        if (same := (*paths, key)) not in self._lookups:
-            tables = [open_table(path, [key, *columns], self._options.encoding) for path in paths]
-            self._lookups[same] = Lookup(tables, key, columns)
-        return self._lookups[same]
-
-    def _linked(self, table: JsonLines, needed: bool, kind: str, path: str) -> Linked:
-        if table.resource_types & {kind, "Patient"}:  # a patient's Bundle holds what it refers to
-            return Linked([table], kind, path)
-        paths = tuple(file for file in self._beside(table, kind.lower()) if file_type(file) in JSON) if needed else ()
-        if paths not in self._links:
-            self._links[paths] = Linked([JsonLines(file, self._options.encoding) for file in paths], kind, path)
-        return self._links[paths]
-
-    def _fhir(self, table: RawTable, layout: TableLayout) -> Part:
-        assert isinstance(table, JsonLines)
-        drugs = self._linked(table, "MedicationRequest" in table.resource_types, "Medication", "code")
-        visits = self._linked(table, layout.kind == "codes", "Encounter", "period.start")
-        rows = fhir.Resources(table, layout.kind, self._options, drugs, visits)
-        return Part(layout.kind, [table, *drugs.tables, *visits.tables], rows, self._options, FHIR)
-
-    def _part(self, tables: list[RawTable], layout: TableLayout) -> Part:
-        first = tables[0]
+    def _part(self, tables: list[MappedTable], layout: TableLayout) -> Part:
+        first = tables[0].table
         options = self._options.model_copy(update={"date_format": self._options.date_format or layout.date_format})
-        tables = [_in_dialect(table, layout) for table in tables]
-        maps = [find_columns(table, layout.kind, options, layout.choices) for table in tables]
-        joined = self._join(first, layout, maps[0])
-        for table, columns in zip(tables, maps, strict=True):
-            require_columns(table, layout.kind, options, _filled_columns(columns, layout, bool(joined)))
-            if (rule := layout.keep or layout.skip) and table.has(rule.column):
-                columns["tested"] = (rule.column,)
+        joined = self._join(tables[0], layout.join) if layout.join else None
+        known = set(map(column_key, layout.unread))
+        for mapped in tables:
+            added = _added_columns(mapped, layout, bool(joined))
+            mapped.require(options, added)
+            unused = {name: ours for name, ours in mapped.unused(added).items() if column_key(name) not in known}
+            self._unused.append((mapped.table.name, unused))
         concepts = None
         if layout.step and STEPS[layout.step].needs_concepts:
-            concepts = self._lookup(first, "concept", "concept_id", _CONCEPT_COLUMNS)
-        rows = _Rows(list(zip(tables, maps, strict=True)), layout, options, joined, concepts)
+            concepts = self._lookup(first, "concept", ["concept_id"], _CONCEPT_COLUMNS)
+        rows = _Rows(first.name, rows_of(tables, options), layout, options, joined, concepts)
         others = [table for lookup in (joined, concepts) if lookup for table in lookup.tables]
-        return Part(layout.kind, [*tables, *others], rows, options, layout.hashed_text)
+        return Part(layout.kind, [*(mapped.table for mapped in tables), *others], rows, options, layout.hashed_text)
 
-    def _join(self, table: RawTable, layout: TableLayout, columns: ColumnMap) -> Lookup | None:
-        join = layout.join
-        if not join or join.columns.keys() <= columns.keys():
-            return None
-        lookup = self._lookup(table, join.file, join.on, list(join.columns.values()))
+    def _lookup(
+        self, table: RawTable, name: str, keys: Sequence[str], columns: Sequence[str], *, any_of: bool = False
+    ) -> Lookup | None:
+        """Return the table `name` that lies beside `table`, if there is one. With `any_of`, one column is enough."""
+        paths = beside(table.path, name) if isinstance(table, FileTable) else []
+        if paths and (same := (*paths, *keys, *columns)) not in self._lookups:
+            tables = [open_table(path, [*keys, *columns], self._options.encoding) for path in paths]
+            if not (present := list(filter(tables[0].has, columns)) if any_of else columns):
+                return None
+            self._lookups[same] = Lookup(tables, keys, present)
+        self.joined_files.update(paths)
+        return self._lookups[same] if paths else None
+
+    def _join(self, mapped: MappedTable, join: Join) -> Lookup | None:
+        table, theirs = mapped.table, [name for names in join.choices.values() for name in names]
+        lookup = self._lookup(table, join.file, join.keys, theirs, any_of=True) if table.has(*join.keys) else None
         if lookup:
-            columns["join"] = (join.on,)
-        elif needed := join.columns.keys() & REQUIRED[layout.kind]:
+            mapped.columns |= {f"join {key}": (key,) for key in join.keys}
+        elif needed := (join.columns.keys() & REQUIRED[mapped.kind]) - mapped.filled:
             name = needed.pop()
             raise InputError(
-                f"{table.name} has no {name}, and there is no {join.file} file beside it. Put that file in the "
-                f"same folder, or add its column {join.columns[name]!r}, or name one (--column {name}=NAME)."
+                f"{table.name} has no {name}, and there is no {join.file} file beside it that gives one by "
+                f"{' and '.join(join.keys)}. Put that file in the same folder, or add its column "
+                f"{join.choices[name][0]!r}, or name one (--column {name}=NAME)."
             )
         return lookup

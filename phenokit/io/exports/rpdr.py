@@ -19,17 +19,19 @@ class Reports(Delimited):
 
     def _batches(self, positions: list[int], account: Accounting) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
         (self._line, blocks), rest = self.body(account), ""
+        self._has_marks = False
         for block in blocks:
             *pieces, rest = (rest + self.decode(block).replace("\r\n", "\n").replace("\r", "\n")).split(_END)
             if len(rest) > LONGEST_ROW:
                 raise InputError(f"{self.name}, line {self._line}, has no {_END} within 256 MB. Export it again.")
+            self._has_marks |= bool(pieces)  # without any, it may be an ordinary table with one line a report
             found = [report for piece in pieces for report in self._reports(piece, True, account)]
             found += [] if block else self._reports(rest, False, account)
             yield from_rows([fields for _, fields in found], positions), np.array([at for at, _ in found], np.int64)
 
     def _reports(self, piece: str, ended: bool, account: Accounting) -> Iterator[tuple[int, list[str]]]:
         """Yield the line and fields of the report before an end mark, and of any before it that lack their own."""
-        pipes = self.position("report_text")
+        pipes = self.position("report_text" if self.has("report_text") else "comments")
         head = rf"(?<=\n)(?=\d+\|(?:[^|\n]*\|){{{pipes - 1}}})(?=.*\|\d+/\d+/\d{{4}} \d+:)"
         reports = re.split(head, piece) if piece.count("|") >= 2 * pipes else [piece]
         for number, report in enumerate(reports, 1):
@@ -38,7 +40,9 @@ class Reports(Delimited):
             self._line += report.count("\n")
             *fields, text = whole.split("|", pipes)
             if len(fields) == pipes and not any("\n" in field for field in fields):
-                account.notice(f"reports without {_END}, which may be cut short", number < len(reports) or not ended)
+                if not ended and (self._has_marks or "\n" in text.strip()):
+                    raise InputError(f"{self.name}, line {line}, has a report without {_END}. Copy the file again.")
+                account.notice(f"reports that end at the next one, without {_END}", ended and number < len(reports))
                 yield line, [*fields, text.strip()]
             elif whole:
                 reject_malformed(account, line)

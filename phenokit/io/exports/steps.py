@@ -1,13 +1,14 @@
 """What the steps of all layouts share. A step turns batches under a layout's column map into ordinary ones."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from phenokit.io.accounting import Accounting
 from phenokit.io.clean.cells import labels
+from phenokit.io.clean.dates import Dates
 from phenokit.io.clean.options import Options
 from phenokit.io.exports.lookup import Lookup
 
@@ -20,6 +21,7 @@ class Context:
     options: Options
     account: Accounting
     concepts: Lookup | None
+    dates: Dates
 
 
 Batches = Iterator[pa.RecordBatch]
@@ -32,18 +34,21 @@ class Step:
 
     Attributes
     ----------
+    columns
+        Further columns that it uses if the table has them, in the form of an entry's ``columns``.
     code_from
         Columns from which it makes the code, so that a table with one of them needs no ``code``.
     needs_concepts
         It looks codes up in OMOP's ``concept`` table, if that is beside the file.
-    spans_files
-        One record may lie in several files, which are therefore read as one part.
+    adds
+        Columns of phenokit's that it fills.
     """
 
     transform: Transform
+    columns: Mapping[str, str | list[str]] = field(default_factory=dict)
     code_from: tuple[str, ...] = ()
     needs_concepts: bool = False
-    spans_files: bool = False
+    adds: tuple[str, ...] = ()
 
 
 def put(batch: pa.RecordBatch, **columns: pa.Array) -> pa.RecordBatch:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.io.clean.cleaning import SCHEMAS
-from phenokit.io.clean.mapping import REQUIRED, find_columns
+from phenokit.io.clean.mapping import REQUIRED, MappedTable
 from phenokit.io.clean.options import Options
 from phenokit.io.exports import fhir
 from phenokit.io.exports.layouts import FHIR, TEXT, TableLayout, closest, known_columns, layouts, recognise
@@ -25,13 +25,17 @@ _MOST_DOCUMENTS = 4
 
 @dataclass
 class Survey:
-    """The tables of each kind among some files, the notes that are one file each, and the rest."""
+    """The tables of each kind among some files, the notes that are one file each, and the rest.
+
+    `fhir_files` are all that hold FHIR resources, also those that others only refer to.
+    """
 
     tables: dict[str, list[tuple[RawTable, TableLayout]]] = field(
         default_factory=lambda: {kind: [] for kind in SCHEMAS}
     )
     texts: list[Path] = field(default_factory=list)
     unread: list[Path] = field(default_factory=list)
+    fhir_files: list[JsonLines] = field(default_factory=list)
 
     @property
     def layouts(self) -> list[TableLayout]:
@@ -90,7 +94,7 @@ class Surveyor:
         if found := recognise(table, kind, self.layout, in_folder):
             return found
         with suppress(InputError):
-            columns = find_columns(table, kind, self.options[kind], {}).keys()
+            columns = MappedTable.plain(table, kind, self.options[kind]).filled
             # Many tables have a patient id. One of patients also says something about them.
             described = columns > {"patient_id"} and not (in_folder and (table.has("text") or table.has("code")))
             if columns >= set(REQUIRED[kind]) and (kind != "patients" or described):
@@ -141,6 +145,8 @@ class Surveyor:
             strays[path] = error
             return False
         sheets = _sheets(table)
+        if isinstance(table, JsonLines) and table.has("resourceType"):
+            result.fhir_files.append(table)
         if table.has("patient_id", "feature", "value"):  # an earlier run's feature table, which also lists patients
             return False
         found = [(one, layout) for one in sheets for kind in SCHEMAS if (layout := self._fitting(one, kind, True))]

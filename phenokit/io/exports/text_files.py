@@ -25,6 +25,11 @@ _USUAL_NAMES = [
     re.compile(rf"(?P<patient_id>[^/]+)/(?:.*?(?P<date>{_DATE}))?.*"),
     re.compile(rf"(?P<patient_id>.+?)[-_ .]+(?P<date>{_DATE}).*"),
 ]
+_NO_PATIENT = re.compile(
+    r"(19[5-9]|20[0-4])\d([-_ .]?(0[1-9]|1[012])([-_ .]?[0-3]\d)?|[-_ ]?q[1-4])?"
+    r"|(batch|part|chunk|shard|site|export|extract|year|notes?|reports?|data|te?xts?)[-_ =]?\d*",
+    re.IGNORECASE,
+)
 _FILES_PER_PART = 1000
 
 
@@ -48,6 +53,10 @@ class _Files:
         self._folder, self._names, self._encoding = folder.absolute(), names, options.encoding
         self._patterns = [_compile(options.file_names)] if options.file_names else _USUAL_NAMES
         self.name = str(folder / names[0]) + (" and the files after it" if len(names) > 1 else "")
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self._folder / name for name in self._names]
 
     @cached_property
     def size(self) -> int:
@@ -99,15 +108,42 @@ class _Files:
 class _Group(Part):
     is_group = True
 
+    def __init__(self, group: _Files, options: Options) -> None:
+        super().__init__("notes", [group], group, options, "text")
+        self._group = group
+
+    @property
+    def files(self) -> list[Path]:
+        return self._group.paths
+
+
+def _refuse_folders_that_are_no_patients(folder: Path, names: Sequence[str]) -> None:
+    """Refuse a tree that is sorted first by year, batch or type of note, which would make one patient of each."""
+    paths = [name.split("/") for name in names if "/" in name]
+    firsts = {path[0] for path in paths}
+    # What comes next is an id if it has a digit and is no date: a folder's name, or what a file's has before its date.
+    nexts = (
+        path[1] if len(path) > 2 else (m := _USUAL_NAMES[1].fullmatch(path[1])) and m["patient_id"] for path in paths
+    )
+    ids_follow = any(name and re.search(r"\d", name) and not _NO_PATIENT.fullmatch(name) for name in nexts)
+    if firsts and all(_NO_PATIENT.fullmatch(name) or (ids_follow and not re.search(r"\d", name)) for name in firsts):
+        raise InputError(
+            f"The first folders in {folder} look like dates, batches or types of note, and not like patients. "
+            "Say where the patient is with file_names (--file-names), as in '*/{patient_id}/*_{date}.txt' or "
+            "'{patient_id}/*.txt'."
+        )
+
 
 def text_parts(folder: Path, paths: Sequence[Path], options: Options) -> list[Part]:
     """Group files into parts. The names decide where a part ends, so that a new file changes only one part."""
     if options.note_types and "{note_type}" not in (options.file_names or ""):
         raise InputError(f"The files in {folder} have no note type. Put {{note_type}} in file_names (--file-names).")
     groups: list[list[str]] = []
-    for path in paths:
-        name = "/".join(path.parts[len(folder.parts) :])
+    names = ["/".join(path.parts[len(folder.parts) :]) for path in paths]
+    if not options.file_names:
+        _refuse_folders_that_are_no_patients(folder, names)
+    for name in names:
         if not groups or zlib.crc32(name.encode(errors="replace")) % _FILES_PER_PART == 0:
             groups.append([])
         groups[-1].append(name)
-    return [_Group("notes", [files], files, options, "text") for files in (_Files(folder, g, options) for g in groups)]
+    return [_Group(_Files(folder, group, options), options) for group in groups]

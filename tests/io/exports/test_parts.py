@@ -1,10 +1,7 @@
-import random
 from datetime import datetime
 
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import phenokit as pk
 
@@ -45,7 +42,7 @@ def test_omop(write, rows, tmp_path):
         "2,8532,1980,2,3",
         "3,0,1990,,",
     )
-    unread = write("death.csv", "person_id,death_date")
+    unread = write("visit_occurrence.csv", "person_id,visit_start_date")
     export = pk.read_export(tmp_path)
     assert rows(export.codes) == [
         "-7000818053728441484 2200-01-01 ICD9CM V10.3",
@@ -110,7 +107,7 @@ def test_epic_notes_across_files_and_versions(write, rows, tmp_path):
     )
     write("b.csv", ",".join(EPIC), "Z1,1,100,1,2020-03-25,No", "Z1,1,100,1,2020-03-25,No")
     notes = pk.read_notes(tmp_path)
-    assert rows(notes) == ["Z1 2020-03-25 No rash \nItchy", "Z2 2020-03-26 Well"]
+    assert rows(notes) == ["Z1 2020-03-25 No\nrash \nItchy", "Z2 2020-03-26 Well"]
     assert notes.accounting.dropped == {
         "earlier version of a note": 1,
         "duplicate": 1,
@@ -119,17 +116,6 @@ def test_epic_notes_across_files_and_versions(write, rows, tmp_path):
     assert rows(pk.read_notes(tmp_path, line_joiner="|"), "text")[0] == "No|rash \nItchy"
     with pytest.warns(pk.PhenokitWarning, match="line missing: 1"):
         rows(pk.read_notes(tmp_path / "a.csv"))
-
-
-@given(st.lists(st.from_regex(r"([a-z]{1,9} ){6,40}end", fullmatch=True), min_size=2, max_size=4), st.integers(5, 12))
-def test_epic_lines_cut_inside_words_are_joined_in_any_order(texts, width):
-    lines = [
-        ["Z", note, 1, start // width + 1, "2020-03-25", text[start : start + width]]
-        for note, text in enumerate(texts)
-        for start in range(0, len(text), width)
-    ]
-    random.Random(0).shuffle(lines)
-    assert pk.read_notes(pd.DataFrame(lines, columns=EPIC)).to_frame()["text"].tolist() == texts
 
 
 def test_epic_never_mixes_two_patients_or_versions(write, rows):
@@ -183,9 +169,11 @@ def test_rpdr(write, rows):
     head = "{}|9|MGH|9|R{}|3/4/2020 11:00:00 PM|Progress|F|PRG|".format
     lines = [header, head(1, 1), '"Itchy | dry\r', "skin", "[report_end]", "", head(2, 2) + "Well", "[report_end]"]
     assert rows(pk.read_notes(write("Prg.txt", *lines))) == ['1 2020-03-04 "Itchy | dry\nskin', "2 2020-03-04 Well"]
-    unended = write("Prg.txt", header, head(1, 1), "Rash", head(2, 2), "Well", "[report_end]", head(3, 3), "Cut")
-    with pytest.warns(pk.PhenokitWarning, match="cut short: 2"):
-        assert rows(pk.read_notes(unended.parent), "patient_id", "text") == ["1 Rash", "2 Well", "3 Cut"]
+    lines = [header, head(1, 1), "Rash", head(2, 2), "Well", "[report_end]"]
+    with pytest.warns(pk.PhenokitWarning, match="end at the next one.*: 1"):
+        assert rows(pk.read_notes(write("Prg.txt", *lines).parent), "patient_id", "text") == ["1 Rash", "2 Well"]
+    with pytest.raises(pk.InputError, match="line 7, has a report without"):
+        rows(pk.read_notes(write("Prg.txt", *lines, head(3, 3), "Cut")))
 
 
 @pytest.mark.parametrize(("column", "version"), [("vocabulary_id", "ICD9CM"), ("flag", 9)])
@@ -229,5 +217,5 @@ def test_synthea(write, rows, tmp_path):
 def test_a_named_layout_takes_a_column_map(write, rows):
     path = write("a.csv", "MRN,NOTE_ID,SEQ,SEEN,NOTE_TEXT,LINE", "Z1,1,x,2020-03-25,b,2", "Z1,1,x,2020-03-25,aa,1")
     assert rows(pk.read_notes(path, layout="epic", columns={"patient_id": "mrn", "date": "seen"})) == [
-        "Z1 2020-03-25 aa b"
+        "Z1 2020-03-25 aa\nb"
     ]

@@ -1,0 +1,161 @@
+"""Notes that are cut into numbered lines, as Epic Clarity and many warehouses store them."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from phenokit.core.errors import InputError
+from phenokit.io.accounting import Accounting, NoteId
+from phenokit.io.clean.cells import ids, labels
+from phenokit.io.missing import MISSING_TEXT
+from phenokit.io.tables.arrays import texts
+from phenokit.io.tables.raw import ROW, note_batches
+
+_DETAILS = ("patient_id", "date", "note_type", "specialty")
+# A piece this near to the width was cut for its length: at the last space, or before a space that was trimmed.
+_NEARLY_FULL = 0.9
+# Of nearly full pieces, a cut between words leaves about one in six exactly full, and a blind cut four in five.
+_MOSTLY = 0.6
+# No line that a person types is as wide as a database's text column. Clarity's hold about 2,000 characters.
+_SCREEN, _COLUMN, _WIDE_COLUMN = 80, 250, 1000
+
+
+class _Line(NamedTuple):
+    note: str
+    version: float | None
+    number: float
+    size: int
+    row: int
+    patient_id: str | None
+    date: str | None
+    note_type: str | None
+    specialty: str | None
+    text: str
+
+
+@dataclass(frozen=True)
+class _Cuts:
+    """How a site cuts its notes: the longest piece, and whether pieces are cut blindly at that width."""
+
+    width: int
+    is_fixed: bool
+
+    def joiner(self, before: str, after: str) -> str:
+        if self.is_fixed and len(before) == self.width:
+            return ""
+        if len(before) >= _NEARLY_FULL * self.width and (self.is_fixed or self.width >= _WIDE_COLUMN):
+            return " " if before[-1:].strip() and after[:1].strip() else ""
+        return "" if before.endswith("\n") or after.startswith(("\n", "\r")) else "\n"
+
+
+def join_lines(
+    batches: Iterable[pa.RecordBatch], name: str, joiner: str | None, account: Accounting
+) -> Iterator[pa.RecordBatch]:
+    """Join the lines of each note's latest version, wherever in the batches they are."""
+    # SQLite's temporary file has no name and only its owner can open it, so that a kill leaves no text behind.
+    try:
+        with closing(sqlite3.connect("", check_same_thread=False)) as store:
+            store.executescript("PRAGMA page_size=32768; PRAGMA journal_mode=OFF; PRAGMA cache_size=-64000")
+            store.execute(f"CREATE TABLE lines ({', '.join(_Line._fields)})")
+            insert = f"INSERT INTO lines VALUES ({', '.join('?' * len(_Line._fields))})"
+            for batch in batches:
+                store.executemany(insert, _lines(batch, name, account))
+            store.execute("CREATE INDEX by_note ON lines (note, version DESC, number, size)")
+            cuts = _cuts(store) if joiner is None else joiner
+            lines = map(_Line._make, store.execute("SELECT * FROM lines ORDER BY note, version DESC, number"))
+            notes = (note for _, same in groupby(lines, attrgetter("note")) for note in _notes(list(same), account))
+            yield from note_batches(_joined(note, cuts, account) for note in notes)
+    except sqlite3.OperationalError as error:
+        raise InputError(
+            f"The lines of {name} could not be sorted ({error}). Set TMPDIR to a folder with room for a copy."
+        ) from None
+
+
+def _lines(batch: pa.RecordBatch, name: str, account: Accounting) -> Iterator[tuple[Any, ...]]:
+    def cells(column: str) -> pa.Array:
+        return labels(batch[column]) if column in batch.schema.names else pa.nulls(len(batch), pa.string())
+
+    def numbers(column: str) -> pa.Array:
+        found = cells(column)
+        return pc.if_else(pc.match_substring_regex(found, r"^\d+(\.\d+)?$"), found, None).cast(pa.float64())
+
+    note, line = ids(batch["note_id"], f"{name}, column 'note_id',"), numbers("line")
+    text = texts(batch["text"], pa.large_string()).fill_null("")
+    if (is_null := pc.is_in(text, pa.array(MISSING_TEXT, pa.large_string()))).true_count:
+        text = pc.if_else(is_null, "", text)
+    placed = pc.and_(note.is_valid(), line.is_valid())
+    empty = pc.and_(pc.and_(note.is_null(), cells("patient_id").is_null()), is_null)
+    account.read -= empty.true_count
+    if lost := batch[ROW].filter(pc.invert(pc.or_(placed, empty))).to_pylist():
+        account.reject("no note id or line number", (f"row {row}" for row in lost), len(lost))
+    columns = [note, numbers("version"), line, pc.utf8_length(text), batch[ROW], *map(cells, _DETAILS), text]
+    return zip(*(column.filter(placed).to_pylist() for column in columns), strict=True)
+
+
+def _cuts(store: sqlite3.Connection) -> _Cuts:
+    """Tell how notes were cut, from the pieces that another follows."""
+    pieces = store.execute("SELECT note, version, number, size FROM lines ORDER BY note, version DESC, number")
+    sizes = Counter(one[3] for one, after in pairwise(pieces) if one[:2] == after[:2] and one[2] < after[2])
+    width = store.execute("SELECT max(size) FROM lines").fetchone()[0] or 0
+    nearly_full = sum(count for size, count in sizes.items() if size >= _NEARLY_FULL * width)
+    if not sizes[width] or sizes[width] < _MOSTLY * nearly_full:
+        return _Cuts(width, False)
+    if width < _COLUMN and nearly_full < _NEARLY_FULL * sizes.total():
+        return _Cuts(width, False)
+    # Some piece is always the longest, and a template repeats it. It takes more than that: a width that someone
+    # chose, a screenful of different pieces, or cuts beside a space.
+    query = "SELECT DISTINCT text FROM lines WHERE size = ? LIMIT ?"
+    full = [text for (text,) in store.execute(query, (width, _SCREEN))]
+    is_chosen = width >= _SCREEN and (width % 50 == 0 or width in (80, 254, 255, 256, 512, 1024, 2048, 4096))
+    is_blind = sizes[width] > 1 and any(text.strip(" ") != text for text in full)
+    return _Cuts(width, is_chosen or is_blind or (len(full) > 1 and len(full) * width >= _SCREEN))
+
+
+def _is_one_note(lines: list[_Line]) -> bool:
+    one_patient = len({line.patient_id for line in lines} - {None}) < 2
+    return one_patient and len({(line.number, line.text) for line in lines}) == len({line.number for line in lines})
+
+
+def _notes(lines: list[_Line], account: Accounting) -> list[list[_Line]]:
+    """Return the notes under one id. There are several where each patient's or each day's are numbered anew."""
+    latest = {line.patient_id: line.version for line in reversed(lines)}
+    kept = [line for line in lines if line.version == latest[line.patient_id] and line.patient_id]
+    kept += [line for line in lines if line.version == lines[0].version and not line.patient_id]
+    account.drop("earlier version of a note", len(lines) - len(kept))
+    if _is_one_note(kept):
+        return [sorted(kept, key=attrgetter("number"))]
+    for key in (attrgetter("patient_id"), attrgetter("patient_id", "date")):
+        notes: dict[object, list[_Line]] = {}
+        for line in kept:
+            notes.setdefault(key(line), []).append(line)
+        if all(note[0].patient_id and note[0].number <= 1 and _is_one_note(note) for note in notes.values()):
+            return list(notes.values())
+    account.reject(
+        "note id with two patients, or two texts for one line", [NoteId.at(kept[0].note, kept[0].row)], len(kept)
+    )
+    return []
+
+
+def _joined(lines: list[_Line], cuts: _Cuts | str, account: Accounting) -> dict[str, Any]:
+    pieces = {line.number: line.text for line in lines}
+    account.drop("duplicate", len(lines) - len(pieces))
+    account.drop("joined to the line before it", len(pieces) - 1)
+    account.notice("notes with a line missing", max(pieces) - min(min(pieces), 1) >= len(pieces))
+    parts = [lines[0].text]
+    for (before, previous), (number, piece) in pairwise(pieces.items()):
+        joiner = cuts if isinstance(cuts, str) else cuts.joiner(previous, piece)
+        parts += [joiner if number == before + 1 else "\n", piece]
+    text = "".join(parts)
+    if not any("\n" in piece for piece in pieces.values()) and not text.lstrip().startswith(("{\\rtf", "<")):
+        # Clarity writes a line break as two spaces. Without breaks, a negation would run on into the next line.
+        text = text.replace("  ", " \n")
+    details = {name: next(filter(None, map(attrgetter(name), lines)), None) for name in _DETAILS}
+    return {"note_id": lines[0].note, "text": text, ROW: lines[0].row, **details}
