@@ -27,9 +27,12 @@ class FittedColumns(Stored):
 
     `surrogate_caps` holds each phenotype's ICD cap, then each one's NLP cap, then utilization's. `shares`,
     `surrogate_shares` and `vocabularies` say what share of the patients had each; a model of 0.1.0 has None.
+    `typical` has what stands in for each measured value where a patient lacks it; in a model of 0.1.0 that is 0.
     """
 
-    format = Format("phenokit.columns", migrations=(adding(shares=None, surrogate_shares=None, vocabularies=None),))
+    format = Format(
+        "phenokit.columns", migrations=(adding(shares=None, surrogate_shares=None, vocabularies=None, typical=None),)
+    )
 
     names: pd.Index
     caps: np.ndarray
@@ -37,6 +40,7 @@ class FittedColumns(Stored):
     shares: np.ndarray | None
     surrogate_shares: np.ndarray | None
     vocabularies: dict[str, float] | None
+    typical: dict[str, float] | None
 
 
 @dataclass(frozen=True)
@@ -130,6 +134,8 @@ def build_counts(
         projection = np.append(np.random.default_rng(0).random(len(columns.names)), 0)[place]
         order = np.argsort(_project(given.indptr, given.indices, given.data, projection), kind="stable")
     matrix = _take(given, order, place, columns.caps)
+    if columns.typical:
+        matrix = matrix + _stand_ins(source, columns, columns.typical)[order]
     matrix.sort_indices()
     surrogates = _take(sums, order, np.arange(len(members)), columns.surrogate_caps).tocsc()
     sex = None if source.sex is None else source.sex[order]
@@ -158,7 +164,23 @@ def _learn_columns(
         shares=patients[kept] / everyone,
         surrogate_shares=patients_with(sums) / everyone,
         vocabularies={name: count / everyone for name, count in sorted(users) if name and count >= FEWEST_TO_NAME},
+        typical={source.names[at]: _typical(source.matrix[:, [at]].toarray()) for at in kept[source.measured[kept]]},
     )
+
+
+def _typical(values: np.ndarray) -> float:
+    """Return the mean of the measured values, on the log scale on which the models take them."""
+    return float(np.expm1(np.log1p(np.sort(values[~np.isnan(values)]), dtype=np.float64).mean()))
+
+
+def _stand_ins(source: Source, columns: FittedColumns, typical: dict[str, float]) -> sparse.csr_array:
+    """Return a matrix of the fitted columns with the typical value wherever one was not measured."""
+    given = source.names.get_indexer(pd.Index(list(typical), dtype=source.names.dtype))
+    unmeasured = np.ones((source.matrix.shape[0], len(given)), bool)
+    unmeasured[:, given >= 0] = np.isnan(source.matrix[:, given[given >= 0]].toarray())
+    block = sparse.csr_array(unmeasured * np.array(list(typical.values()), np.float32))
+    places = columns.names.get_indexer(list(typical)).astype(block.indices.dtype)[block.indices]
+    return sparse.csr_array((block.data, places, block.indptr), (block.shape[0], len(columns.names)))
 
 
 def vocabulary_of(column: str) -> str:
@@ -239,7 +261,7 @@ def _gather(
     for row in range(len(order)):
         for cell in range(starts[order[row]], starts[order[row] + 1]):
             column = place[indices[cell]]
-            # A value that was not measured is NaN, which fails this test and so counts as absent.
+            # A value that was not measured is NaN, which fails this test and leaves room for its stand-in.
             if column >= 0 and data[cell] > 0:
                 columns[filled] = column
                 values[filled] = data[cell] if data[cell] < caps[column] else caps[column]

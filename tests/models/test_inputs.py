@@ -111,7 +111,12 @@ def test_counts_are_capped_at_twice_the_third_largest_or_20():
 
 def test_a_measurement_may_be_missing():
     table = COUNTS.assign(**{"VALUE:bmi": np.resize([np.nan, 27.3, 31.9], 300)})
-    assert_frame_equal(probabilities(pk.FeatureTable.from_frame(table)), probabilities(table.fillna(0)), atol=1e-6)
+    typical = (28.3 * 32.9) ** 0.5 - 1
+    fitted = counts_of(pk.FeatureTable.from_frame(table), TWO)
+    for given, expected in [(table[:3], [typical, 27.3, 31.9]), (COUNTS[:3], [typical] * 3)]:
+        counts = counts_of(pk.FeatureTable.from_frame(given), TWO, fitted.columns)
+        found = counts.matrix.toarray()[:, fitted.columns.names.get_loc("VALUE:bmi")]
+        np.testing.assert_allclose(found, expected, rtol=1e-6)
 
 
 def test_labels_align_by_id_whatever_its_type():

@@ -53,8 +53,8 @@ def test_with_uniform_weights_every_rounded_token_is_in_some_topic():
     model = fit(counts, weights="uniform", agnostic_topics=3)
     scores = model.topic_scores(counts)
     assert list(scores.columns) == ["agnostic 1", "agnostic 2", "agnostic 3", *NAMES]
-    np.testing.assert_allclose(scores.sum(axis=1), counts.drop(columns="HU").round().sum(axis=1), rtol=1e-4)
-    assert model.topic_counts_.sum(axis=0)[model.features_.get_loc("VALUE:bmi")] == pytest.approx(500 * (27 + 32))
+    np.testing.assert_allclose(scores.sum(axis=1), counts.drop(columns="HU").fillna(29).round().sum(axis=1), rtol=1e-4)
+    assert model.topic_counts_.sum(axis=0)[model.features_.get_loc("VALUE:bmi")] == pytest.approx(500 * (27 + 29 + 32))
 
 
 @pytest.mark.parametrize("weights", ["regression", "uniform"])
