@@ -13,6 +13,7 @@ from rapidfuzz.distance import OSA
 
 from phenokit.core.errors import InputError, listing
 from phenokit.dictionary import Dictionary
+from phenokit.dictionary.words import word_list
 from phenokit.io import TableLike, as_pandas, is_frame
 from phenokit.notes.engine import Engine
 from phenokit.notes.settings import Settings
@@ -46,18 +47,18 @@ def list_corrections(mentions: TableLike) -> pd.DataFrame:
     >>> list_corrections(Annotator("asthma").annotate(notes)).values.tolist()
     [['athsma', 'asthma', 1, 'asthma']]
     """
-    spellings: Counter[tuple[str, str]] = Counter()
+    spellings: Counter[tuple[str, str, int]] = Counter()
     cues: Counter[str] = Counter()
     for batch in _dataset(mentions).to_batches(columns=_NEEDED):
         corrected = batch.filter(pc.greater(batch["edits"], 0))
-        spellings.update(zip(corrected["text"].to_pylist(), corrected["term"].to_pylist(), strict=True))
+        spellings.update(zip(*(corrected[name].to_pylist() for name in ("text", "term", "edits")), strict=True))
         for cue in batch["cue"].drop_null().cast(pa.string()).value_counts().to_pylist():
             cues.update(dict.fromkeys(_words(cue["values"]), cue["counts"]))
 
     counts: Counter[tuple[str, str]] = Counter()
     examples: dict[tuple[str, str], str] = {}
-    for (text, term), count in spellings.most_common():
-        for pair in _differences(text, term):
+    for (text, term, edits), count in spellings.most_common():
+        for pair in _differences(text, term, edits):
             counts[pair] += count
             examples.setdefault(pair, term)
     speller = Engine(Settings(Dictionary.empty())).reader.lexicon.speller
@@ -87,12 +88,15 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(fold(text))
 
 
-def _differences(text: str, term: str) -> Iterator[tuple[str, str]]:
-    """Pair each word of a mention that is not in its term with the nearest word of the term."""
+def _differences(text: str, term: str, edits: int) -> Iterator[tuple[str, str]]:
+    """Pair each misspelt word of a mention with the nearest word of the term."""
     written, meant = _words(text), _words(term)
     if len(written) != len(meant):  # one of them has a hyphen where the other runs two words together
         written, meant = (_words(re.sub(r"-\s*", "", fold(words))) for words in (text, term))
     stems = set(map(stem, meant))
-    for word in dict.fromkeys(written):
-        if stem(word) not in stems and meant:
-            yield word, min((OSA.distance(word, right), right) for right in meant)[1]
+    others = [word for word in dict.fromkeys(written) if stem(word) not in stems and meant]
+    # A rephrased term has words of its own, such as "the" or "ataxic", which are no misspellings.
+    for word in [word for word in others if word not in word_list("real")] or others:
+        distance, right = min((OSA.distance(word, right), right) for right in meant)
+        if min(distance, OSA.distance(stem(word), stem(right))) <= edits or len(written) == 1:
+            yield word, right

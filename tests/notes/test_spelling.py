@@ -95,6 +95,11 @@ def test_corrections_are_listed_by_frequency_and_load_as_a_spelling_table():
     assert list_corrections(mentions[:0]).empty
 
 
+def test_the_other_words_of_a_rephrased_term_are_not_listed_as_corrections():
+    mentions = annotate(pd.DataFrame({"concept": ["b"], "term": ["breast carcinoma"]}), "Carcinmoa of the left breast.")
+    assert list_corrections(mentions).values.tolist() == [["carcinmoa", "carcinoma", 1, "breast carcinoma"]]
+
+
 def test_nine_in_ten_of_all_one_edit_slips_are_found():
     slips = {
         word[:at] + letters + word[at + skip :]: word

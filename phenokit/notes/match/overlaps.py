@@ -71,13 +71,13 @@ def settle(exact: Spans, loose: Sequence[Loose], concept: np.ndarray) -> tuple[n
     taken_in, confirmed = np.zeros((2, len(exact)), bool)
     kept: list[Loose] = []
     holders: defaultdict[int, list[Loose]] = defaultdict(list)
-    firsts, stops, concepts = exact.first.tolist(), exact.stop.tolist(), concept[exact.label].tolist()
+    firsts, stops, rows = exact.first.tolist(), exact.stop.tolist(), exact.label.tolist()
     for one in sorted(loose, key=lambda one: (-one.size, one.stop - one.first, one.kind, one.first, one.label)):
         own = concept[one.label]
         near = range(bisect_right(stops, one.first), bisect_left(firsts, one.stop))
         touched = {at: tokens for at in near if not one.words.isdisjoint(tokens := range(firsts[at], stops[at]))}
         rivals = [other for token in one.words for other in holders[token]]
-        if same := [at for at in touched if concepts[at] == own]:
+        if same := [at for at in touched if concept[rows[at]] == own]:
             confirmed[same] = True
         elif not any(_cuts(one, tokens) for tokens in touched.values()) and not any(
             concept[other.label] == own or one.words <= other.words for other in rivals

@@ -68,6 +68,13 @@ def test_a_mention_is_true_text_of_one_sentence_whatever_the_batch(annotator, te
     assert together[["concept", "match"]].values.tolist() == [one for text in texts for one in found(annotator, text)]
 
 
+def test_a_document_may_have_more_entities_than_the_dictionary_has_terms():
+    nlp = pk.Annotator(dictionary(["breast cancer"])).nlp
+    doc = nlp.make_doc("Rash, fever, cough and cancer of the breast.")
+    doc.ents = [doc.char_span(start, end, "PROBLEM") for start, end in [(0, 4), (6, 11), (13, 18)]]
+    assert [entity.label_ for entity in nlp(doc).ents] == ["PROBLEM"] * 3 + ["breast cancer"]
+
+
 def test_a_sites_own_cue_is_not_passed_over():
     rules = {"context_rules": [{"literal": "narrow", "category": "NEGATED_EXISTENCE", "direction": "FORWARD"}]}
     assert found(pk.Annotator(dictionary(TERMS), rules=rules), "Long narrow feet.") == []
