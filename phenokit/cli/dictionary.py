@@ -111,9 +111,7 @@ def from_list(
     file: Annotated[Path, typer.Argument(help="Lines of term|CUI, or a cTAKES .bsv file.")],
     out: Out,
     group: Group = None,
-    encoding: Annotated[
-        str | None, typer.Option(help="The file's encoding, if not UTF-8, UTF-16 or Windows-1252.")
-    ] = None,
+    encoding: Annotated[str | None, typer.Option(help="The file's encoding, if it is unusual.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Build a dictionary from a term|CUI or cTAKES list."""

@@ -82,8 +82,10 @@ def start_draft(folder: Path, draft: Path, annotator: str, notes: Records) -> No
     drafted = usable_inputs(draft)
     if not drafted or not drafted >= usable_inputs(folder):
         remove(draft)
-        # The manifest comes last, so that a twin which a kill has cut short is made again.
-        link_files(sorted(own_files(folder), key=lambda path: path.name == MANIFEST), folder, draft)
+        link_files([path for path in own_files(folder) if path.name != MANIFEST], folder, draft)
+        # The manifest comes last, so that a twin which a kill has cut short is made again. It is an unfinished run's.
+        unfinished = {key: value for key, value in (read_manifest(folder) or {}).items() if key != "accounting"}
+        _write(draft / MANIFEST, json.dumps(unfinished).encode())
 
 
 def _refuse_to_replace(folder: Path, earlier: dict[str, Any], annotator: str, notes: Records) -> None:

@@ -193,11 +193,16 @@ def test_a_rerun_that_fails_leaves_the_earlier_results_whole(study, monkeypatch)
         patch.setattr("phenokit.study.results.write_probabilities", lambda *_: 1 / 0)
         study(wider).run()
     assert contents(out) == before and study(ASTHMA).mentions == out / "mentions"
+    wider = f'dictionaries = ["asthma", "copd", "gout"]\n{INPUTS}'
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("phenokit.jobs.folder.Run.finish", lambda *_: 1 / 0)
+        study(wider).run()
+    assert contents(out) == before
 
     (out / ".partial-killed").mkdir()
     (out / "plan.txt").write_text("mine")
     said = []
-    assert study(wider).run(said.append).columns == ["asthma", "copd"]
+    assert study(wider).run(said.append).columns == ["asthma", "copd", "gout"]
     assert "done in an earlier run" in said[0] and ".draft" not in said[0]
     assert {path.name for path in out.glob(".*")} <= {".lock", ".phenokit-results"} and (out / "plan.txt").exists()
 

@@ -117,7 +117,8 @@ class Delimited(FileTable):
 
     def _sample(self, text: str) -> list[Record]:
         """Return the first records, taking their quotes on trust."""
-        splitter, records, start = Splitter(self.separator, len(self.header)), [], 0
+        splitter, start = Splitter(self.separator, len(self.header)), 0
+        records: list[Record] = []
         while start < len(text) and len(records) < _SAMPLE_ROWS:
             record = splitter.quoted(text, start)
             if record is None and records and splitter.is_left_open(text, start):

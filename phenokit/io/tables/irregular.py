@@ -51,7 +51,7 @@ class Style(NamedTuple):
 
 
 @dataclass
-class _Evidence:
+class _Signs:
     """What a file has shown so far of how it was written."""
 
     quoted_cell: bool = False
@@ -73,7 +73,7 @@ class Irregular:
     ) -> None:
         self.name, self.row, self.shape = name, row, shape
         self._header, self._style, self._account = header, style, account
-        self._splitter, self._seen = Splitter(shape.separator, shape.width), _Evidence()
+        self._splitter, self._seen = Splitter(shape.separator, shape.width), _Signs()
         # In the text under way: what is left for later, and the end of the line that closes a doubtful quote.
         self._rest, self._closing = "", -1
         # The note of the row above, unless a quote has closed it.
@@ -121,10 +121,10 @@ class Irregular:
                 if (note := self.shape.note) is not None:
                     self._open_note = None if note in lines[0].quoted else rows[-1][note].rstrip()
             self.row += 1
-        self._weigh_evidence(ended, numbers[-1] if numbers else 0)
+        self._weigh_signs(ended, numbers[-1] if numbers else 0)
         return rows, numbers, self._rest
 
-    def _weigh_evidence(self, ended: bool, last_row: int) -> None:
+    def _weigh_signs(self, ended: bool, last_row: int) -> None:
         seen = self._seen
         if seen.needed_quotes or not seen.bare_quote:
             if seen.merged:
@@ -205,9 +205,10 @@ class Irregular:
 
     def _further_lines(self, text: str, first: Record, ended: bool) -> list[Record]:
         """Return the lines up to the next row, if `first` has a note that no quote has closed."""
-        note, lines = self.shape.note, []
+        note = self.shape.note
         if not note or note in first.quoted or len(first.cells) <= note or not self._starts_row(first):
             return []
+        lines: list[Record] = []
         start = first.end
         while start < len(text):
             line = self._splitter.line(text, start)

@@ -54,7 +54,8 @@ class Splitter:
         return bool(re.compile(_ESCAPED + r"\Z").match(text, opening))
 
     def _record(self, text: str, start: int, body: str, unquote: Callable[[str], str]) -> Record | None:
-        cells, quoted = [], set()
+        cells: list[str] = []
+        quoted = set()
         while found := self._cell[body].match(text, start):
             inside, bare, after = found.groups()
             if inside is not None:

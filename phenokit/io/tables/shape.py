@@ -65,29 +65,31 @@ class RowShape:
         self.width, self.separator, self.note = len(header), separator, note
         patients = [at for at, key in enumerate(keys) if _PATIENT.fullmatch(key)]
         self.expected = [at for at, key in enumerate(keys) if at in patients or _ID_OR_DATE.fullmatch(key)]
-        first: dict[int, str] = {}
         rows = list(rows)
-        for row in rows:
-            # What stands before the text is in its place even if the note runs on over more lines.
-            for at, cell in enumerate(row if len(row) == self.width else row[: note or 0]):
-                if at != note and at not in first and (form := form_of(cell)):
-                    first[at] = form
-        self.usual = {
-            at: form
-            for at, form in sorted(first.items())
-            if form == "date"
-            or (form in _NUMBERED and at in (0, *self.expected))
-            or (form == "word" and at in patients)
-        }
+        self.usual = {at: form for at, form in self._first_forms(rows) if self._is_anchor(at, form, patients)}
         self._patient = next((at for at in (*patients, *self.usual) if self.usual.get(at, "date") != "date"), None)
         self._seen = {at: {form} for at, form in self.usual.items()}
         self.learn(row for row in rows if len(row) == self.width)
+
+    def _first_forms(self, rows: list[Sequence[str]]) -> list[tuple[int, str]]:
+        first: dict[int, str] = {}
+        for row in rows:
+            # What stands before the text is in its place even if the note runs on over more lines.
+            for at, cell in enumerate(row if len(row) == self.width else row[: self.note or 0]):
+                if at != self.note and at not in first and (form := form_of(cell)):
+                    first[at] = form
+        return sorted(first.items())
+
+    def _is_anchor(self, at: int, form: str, patients: list[int]) -> bool:
+        if form == "word":
+            return at in patients
+        return form == "date" or (form in _NUMBERED and at in (0, *self.expected))
 
     def learn(self, rows: Iterable[Sequence[str | None]]) -> None:
         """Take note of more whole rows, since a table may hold ids of several forms."""
         for row in rows:
             for at, forms in self._seen.items():
-                forms |= {form_of(row[at])} & _NUMBERED
+                forms |= _NUMBERED & {form_of(row[at])}
 
     def misfits(self, cells: Sequence[str]) -> list[int]:
         """Return the anchors among `cells` that hold a value of an unusual form."""

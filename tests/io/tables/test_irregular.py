@@ -130,9 +130,7 @@ def test_the_remedy_works_for_a_note_that_holds_rows_of_its_own_table(read):
 
 
 def test_a_comma_in_a_name_without_quotes_loses_no_code(write, rows):
-    path = write(
-        "c.csv", "patient_id,name,date,code", "1,Hypertension,2020-03-25,I10", "2,Gout, acute,2020-03-26,M10.9"
-    )
+    path = write("c.csv", "patient_id,name,date,code", "1,HTN,2020-03-25,I10", "2,Gout, acute,2020-03-26,M10.9")
     assert rows(pk.read_codes(path), "patient_id", "code") == ["1 I10", "2 M10.9"]
 
 
