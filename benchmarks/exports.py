@@ -83,8 +83,9 @@ def fhir(folder):
         table = resources(name).explode(f"{concept}.coding")
         codes = table[f"{concept}.coding"].map(lambda coding: coding["code"])
         tables.append(events(table["subject.reference"].str.removeprefix("Patient/"), table[day], system, codes))
-    notes = resources("DocumentReference").query("status == 'current'")
-    tables.append(events(notes["subject.reference"].str.removeprefix("Patient/"), notes.date, None, None))
+    notes = resources("DocumentReference")  # most are marked as superseded, but none replaces another
+    patients = notes["subject.reference"].str.removeprefix("Patient/")
+    tables.append(events(patients, notes["context.period.start"], None, None))
     return tables, resources("Patient").id
 
 

@@ -50,13 +50,13 @@ class Inputs:
     latest_birth_year: Annotated[
         int | None, Option(metavar="YEAR", help="The latest year that a two-digit year of birth can stand for.")
     ] = None
-    line_joiner: Annotated[str | None, Option(help=r"What joins the lines of an Epic note: '', ' ' or '\n'.")] = None
+    line_joiner: Annotated[str | None, Option(help=r"What joins the lines of a note: '', ' ' or '\n'.")] = None
     file_names: Annotated[
         str | None, Option(help="What the paths of text files say, such as '{patient_id}/{date}_*.txt'.")
     ] = None
-    keep_superseded: Annotated[
-        bool, Option("--keep-superseded", help="Keep FHIR documents that are marked as superseded.")
-    ] = False
+    keep_superseded: Annotated[bool, Option("--keep-superseded", help="Keep FHIR documents that another replaces.")] = (
+        False
+    )
     note_type: Annotated[
         list[str] | None, Option(help="Keep notes of this type; * stands for any text. Repeat as needed.")
     ] = None

@@ -73,6 +73,11 @@ class Part:
         return [origin.path for origin in self._origins if isinstance(origin, FileTable)]
 
     @property
+    def header(self) -> list[str]:
+        """The columns of its table, read or not."""
+        return self._origins[0].header if isinstance(self._origins[0], FileTable) else []
+
+    @property
     def content_hashes(self) -> list[str]:
         """Hashes of the bytes alone, of the file and those joined to it. Runs store them, so they never change."""
         return [origin.fingerprint for origin in self._origins]

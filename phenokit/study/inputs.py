@@ -1,16 +1,21 @@
 """A study's tables of notes, codes and patients."""
 
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from phenokit.core.errors import InputError
+from phenokit.core.errors import InputError, listing
 from phenokit.core.output import RESULTS_MARKER, mark_input
 from phenokit.io import Records, reading
 from phenokit.io.clean.mapping import columns_for
 from phenokit.io.clean.options import Options
+from phenokit.io.exports.paths import expand
 from phenokit.study.file import Input, StudyFile, check_keywords
 
 KINDS = ("notes", "codes", "patients")
+# Every table is named. This many can only be documents, such as scans beside the notes.
+_MOST_NAMED = 500
 
 
 def beside(study: Path, path: str) -> Path:
@@ -45,6 +50,20 @@ def open_tables(study: Path, file: StudyFile) -> dict[str, Records]:
     if not tables.keys() & {"notes", "codes"}:
         raise InputError(f'{study} has neither notes nor codes. Add notes = "notes.csv" or codes = "codes.csv".')
     return tables
+
+
+def left_unread(study: Path, file: StudyFile, tables: Mapping[str, Records]) -> Iterator[str]:
+    """Yield a line for each of the study's folders with files that are not read, and for a sex that is not."""
+    parts = [part for records in tables.values() for part in records.parts]
+    read = {path for part in parts for path in part.files}
+    read |= {beside(study, path).absolute() for path in (study.name, *side_files(file), *file.labels)}
+    for source in dict.fromkeys(path for entry in _entries(file) for path in entry.path):
+        folder, paths = expand(beside(study, source))
+        if folder and (unread := [path.relative_to(folder) for path in paths if path.absolute() not in read]):
+            yield f"Not read from {source}: {listing(unread, _MOST_NAMED)}."
+    sexed = (part.name for part in parts if any(re.fullmatch("(?i)sex|gender", name) for name in part.header))
+    if "patients" not in tables and (name := next(sexed, None)):
+        yield f"The sex in {name} is not read. To use it, give that file as patients too."
 
 
 def written_options(file: StudyFile, kind: str) -> list[dict[str, Any] | None]:

@@ -30,7 +30,7 @@ from phenokit.models.registry import model_named
 from phenokit.models.store import load_model
 from phenokit.study.changes import first_change, run_table, sources_of
 from phenokit.study.file import ModelEntry, StudyFile, check_keywords, read_study_file, typed_keywords
-from phenokit.study.inputs import KINDS, beside, check_apart, mark_inputs, open_tables
+from phenokit.study.inputs import KINDS, beside, check_apart, left_unread, mark_inputs, open_tables
 from phenokit.study.models import check_model, named_as, training_labels
 from phenokit.study.phenotypes import check_definition
 from phenokit.study.results import MENTIONS, PAPER, FinishedRun, annotator_of, drafting
@@ -111,6 +111,8 @@ class Study:
         self._check_phenotypes()
         self._check_atopic_paper()
         sources = sources_of(self.path, file, self.out, tables)
+        for line in left_unread(self.path, file, tables):
+            say(line)
 
         mentions = self._annotate(draft, say)
         if mentions != draft / MENTIONS:  # then any there are those of a run that failed
