@@ -71,8 +71,9 @@ def _parsed(column: str, icd_is_counted: bool = False) -> _Name | None:
 
 def first_cells(table: RawTable, columns: Collection[str]) -> dict[str, list[str]]:
     """Return the distinct values that each column has in the table's first batch."""
-    batch = next(table.batches(columns, Accounting()), None) if columns else None
-    found = {name: labels(batch[name]).unique().drop_null().to_pylist() if batch else [] for name in columns}
+    if not columns or not (batch := next(table.batches(columns, Accounting()), None)):
+        return {name: [] for name in columns}
+    found = {name: labels(batch[name]).unique().drop_null().to_pylist() for name in columns}
     return {name: [cell for cell in cells if cell not in MISSING] for name, cells in found.items()}
 
 
@@ -82,7 +83,7 @@ def names_systems(column: str, cells: Collection[str]) -> bool:
     return not is_idle_flag and all(canonical_system(cell) in KNOWN_SYSTEMS for cell in cells)
 
 
-def _names(table: RawTable, trusted: Collection[str]) -> list[_Name]:
+def _names(table: RawTable, trusted: Collection[str | None]) -> list[_Name]:
     """Return the columns named like codes, or like their dates and systems, unless their cells say otherwise."""
     counted = any(re.fullmatch("icd0?[12]", key) for key in table.keys)
     names = [name for column in dict.fromkeys(table.header) if (name := _parsed(column, counted))]

@@ -133,7 +133,7 @@ class MappedTable:
         main, system = self.columns.get("code", (None,))[0], self._system_column(options)
         codes = find_code_columns(self.table, main, system, only_main="code" in options.columns)
         # What the user has said outranks what a column's name says.
-        stated = {"date": None} if "date" in options.columns and len(codes) == 1 else {}
+        stated: dict[str, object] = {"date": None} if "date" in options.columns and len(codes) == 1 else {}
         stated |= {"system_column": system} if "system" in options.columns else {}
         stated |= {"system": None, "procedure": False} if options.system and len(codes) == 1 else {}
         codes = [code.model_copy(update=stated) for code in codes]

@@ -93,7 +93,7 @@ def types_in(table: JsonLines) -> frozenset[str]:
     return _TYPES[table]
 
 
-class _Index:
+class _Referents:
     """The resources of one type, by name. The files are read only when one is asked for."""
 
     def __init__(self, tables: Sequence[JsonLines], kind: str) -> None:
@@ -137,7 +137,7 @@ class _Index:
 class Links:
     """The resources that those of one file may refer to."""
 
-    def __init__(self, indexes: dict[str, _Index]) -> None:
+    def __init__(self, indexes: dict[str, _Referents]) -> None:
         self._indexes = indexes
 
     @property
@@ -166,15 +166,15 @@ class Resolver:
 
     def __init__(self, files: Sequence[JsonLines], encoding: str | None) -> None:
         self._files, self._encoding = list({table.identity: table for table in files}.values()), encoding
-        self._indexes: dict[tuple[Path, str], _Index] = {}
+        self._indexes: dict[tuple[Path, str], _Referents] = {}
 
     def links_of(self, table: JsonLines, kinds: Collection[str]) -> Links:
         """Return the links from one file to resources of these types."""
         if _is_whole_record(table):
-            return Links({kind: _Index([table], kind) for kind in kinds})
+            return Links({kind: _Referents([table], kind) for kind in kinds})
         for kind in kinds:
             if (key := (table.path.parent, kind)) not in self._indexes:
-                self._indexes[key] = _Index(self._holding(kind, table), kind)
+                self._indexes[key] = _Referents(self._holding(kind, table), kind)
         return Links({kind: self._indexes[table.path.parent, kind] for kind in kinds})
 
     def _holding(self, kind: str, near: JsonLines) -> list[JsonLines]:

@@ -58,7 +58,7 @@ def _only(wanted: pa.Array, column: pa.Array) -> pa.Array:
     return pc.if_else(wanted.fill_null(False), column, NO_TEXT)
 
 
-class _Events:
+class _EventRows:
     """The ways in which some rows of events can be read."""
 
     def __init__(self, batch: pa.RecordBatch, context: Context) -> None:
@@ -142,11 +142,11 @@ class _Events:
 
 
 def _codes(
-    batches: Iterable[pa.RecordBatch], context: Context, ways: tuple[Callable[[_Events], Reading], ...]
+    batches: Iterable[pa.RecordBatch], context: Context, ways: tuple[Callable[[_EventRows], Reading], ...]
 ) -> Batches:
     """Read each row in the first of the `ways` that gives it a code."""
     for batch in filter(len, batches):
-        events = _Events(batch, context)
+        events = _EventRows(batch, context)
         system = code = pa.nulls(len(batch), pa.string())
         for way in ways:
             if code.null_count:
@@ -155,18 +155,18 @@ def _codes(
         yield put(batch, system=system, code=code, **({"unit": events.unit()} if "value" in batch.schema.names else {}))
 
 
-_OTHERWISE = (_Events.standard, _Events.source, _Events.standard_id, _Events.value)
+_OTHERWISE = (_EventRows.standard, _EventRows.source, _EventRows.standard_id, _EventRows.value)
 # Code sets name diagnoses and procedures as they were billed, but drugs and tests in the standard RxNorm and LOINC.
 conditions: Transform = partial(
-    _codes, ways=(_Events.icd_source, _Events.public_source, _Events.icd_value, *_OTHERWISE)
+    _codes, ways=(_EventRows.icd_source, _EventRows.public_source, _EventRows.icd_value, *_OTHERWISE)
 )
-procedures: Transform = partial(_codes, ways=(_Events.icd_source, _Events.public_source, *_OTHERWISE))
-standard: Transform = partial(_codes, ways=(_Events.icd_source, _Events.dotted_icd_value, *_OTHERWISE))
+procedures: Transform = partial(_codes, ways=(_EventRows.icd_source, _EventRows.public_source, *_OTHERWISE))
+standard: Transform = partial(_codes, ways=(_EventRows.icd_source, _EventRows.dotted_icd_value, *_OTHERWISE))
 
 
 def observations(batches: Iterable[pa.RecordBatch], context: Context) -> Batches:
     """Keep the ICD codes that OMOP files as observations, such as a history of cancer. The rest are mostly surveys."""
-    for batch in _codes(batches, context, (_Events.icd_source, _Events.unmistakable_icd_value)):
+    for batch in _codes(batches, context, (_EventRows.icd_source, _EventRows.unmistakable_icd_value)):
         yield keep(batch, batch["code"].is_valid(), "observation that is no ICD code", context.account)
 
 
