@@ -201,7 +201,8 @@ class Irregular:
         if len(line.cells) < (self.shape.note or 0) or len(line.cells) == 1 or not any(map(form_of, head)):
             return False
         is_prose = not self._style.is_spaced and all(cell.startswith(" ") for cell in line.cells[1:])
-        return not (self.shape.is_strange(head) or (is_prose and self.shape.misfits(line.cells)))
+        is_unlikely = is_prose or len(line.cells) == len(head)
+        return not (self.shape.is_strange(head) or (is_unlikely and self.shape.misfits(line.cells)))
 
     def _further_lines(self, text: str, first: Record, ended: bool) -> list[Record]:
         """Return the lines up to the next row, if `first` has a note that no quote has closed."""

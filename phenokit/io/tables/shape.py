@@ -28,6 +28,8 @@ _IDS = {"whole number", "code"}
 _NUMBERED = {"date", "fraction", *_IDS}
 _PATIENT = re.compile(r"(pat|patient|person|subject|member)(id|num|number)?|.*mrn|empi|eid")
 _ID_OR_DATE = re.compile(r"(?!vocabulary|domain|conceptclass).*(id|num|number|date|time)")
+# Too small for a year or a count of days, and not the 0 or the nines that stand for no date.
+_MEASUREMENT = re.compile(r"(?!9+$)[1-9]\d{0,2}|\d{1,3}\.\d+")
 # No id or date is longer, so a cell of prose is passed over at once.
 _LONGEST_ANCHOR = 100
 
@@ -96,8 +98,10 @@ class RowShape:
         return [at for at, form in self.usual.items() if at < len(cells) and form_of(cells[at]) not in (form, None)]
 
     def is_strange(self, cells: Sequence[str]) -> bool:
-        """Tell cells that are hardly a row's: words where ids are numbered, or two anchors that do not fit."""
+        """Tell cells that are hardly a row's: words for an id, a measurement for a date, or two misfits."""
         misfits, at = self.misfits(cells), self._patient
+        if any(self.usual[place] == "date" and _MEASUREMENT.fullmatch(cells[place].strip()) for place in misfits):
+            return True
         if at is not None and at < len(cells) and self.usual[at] in _NUMBERED and cells[at].strip():
             form = form_of(cells[at])
             if form is None:  # "Na" may be a missing id, or sodium

@@ -98,6 +98,12 @@ def test_a_pasted_row_that_a_colon_announces(read):
         read(HEADER, "41|a1|2020-03-25|Pressure:", "120|80|2020-03-25|sitting")
 
 
+@pytest.mark.parametrize("lines", [["1|2020-03-25|Pulse", "64|70|72"], ["ann|2020-03-25|Seen", "Pulse|high"]])
+def test_a_line_that_begins_like_an_id_and_has_no_date(read, lines):
+    with pytest.raises(pk.InputError, match="could be a row"):
+        read("patient_id|date|text", *lines)
+
+
 def test_ids_may_be_of_several_kinds(read):
     lines = ["41|1|2020-03-25|Well.", "Z42|a2|2020-03-25|Ill.", "43|3|yesterday|Well."]
     with pytest.warns(pk.PhenokitWarning, match="date"):
