@@ -13,7 +13,6 @@ from phenokit.notes.match.patterns import Vocabulary
 from phenokit.notes.text.spans import Spans, add_span, collect, ranges
 
 OUTSIDE = -1
-_OPENING, _CLOSING = 1, 2
 
 
 class Readings(NamedTuple):
@@ -28,13 +27,11 @@ class Asides:
     """The brackets that the word lists ``opening_bracket`` and ``closing_bracket`` name."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self._opening, self._closing = vocabulary.words("opening_bracket"), vocabulary.words("closing_bracket")
+        self._opening, self._closing = vocabulary.holds("opening_bracket"), vocabulary.holds("closing_bracket")
 
     def find(self, word: np.ndarray, first: np.ndarray, stop: np.ndarray) -> Spans:
         """Return what stands between each outermost pair of brackets in the given sentences, in text order."""
-        bracket = np.zeros(max([word.max(), *self._opening, *self._closing]) + 1, np.int8)
-        bracket[self._opening], bracket[self._closing] = _OPENING, _CLOSING
-        return collect(_pair_brackets, len(first), word, bracket, first, stop)
+        return collect(_pair_brackets, len(first), word, self._opening, self._closing, first, stop)
 
 
 def confine(
@@ -81,17 +78,17 @@ def _holder(asides: Spans, spans: Spans) -> np.ndarray:
 
 @kernel()
 def _pair_brackets(
-    word: np.ndarray, bracket: np.ndarray, firsts: np.ndarray, stops: np.ndarray, found: np.ndarray
+    word: np.ndarray, opens: np.ndarray, closes: np.ndarray, firsts: np.ndarray, stops: np.ndarray, found: np.ndarray
 ) -> int:
     """Add the asides of each sentence to `found`, and return their number. A bracket without a partner is none."""
     count = 0
     for sentence in range(len(firsts)):
         depth, opened = 0, 0
         for at in range(firsts[sentence], stops[sentence]):
-            if bracket[word[at]] == _OPENING:
+            if opens[min(word[at], len(opens) - 1)]:
                 opened = opened if depth else at
                 depth += 1
-            elif bracket[word[at]] == _CLOSING and depth:
+            elif depth and closes[min(word[at], len(closes) - 1)]:
                 depth -= 1
                 if not depth:
                     count = add_span(found, count, opened + 1, at, 0)

@@ -27,7 +27,7 @@ class CueFinder:
         refers_back = np.array([bool(rule.get("metadata", {}).get("refers_back")) for rule in listed], bool)
         self._referring = self._fast[refers_back[self._fast]]
         self._referring_patterns = Patterns([listed[number] for number in self._referring], vocabulary)
-        self._pronouns = vocabulary.words("referring_pronoun")
+        self._is_pronoun = vocabulary.holds("referring_pronoun")
         self._withdrawn = np.flatnonzero([rule.get("withdrawn", False) for rule in listed])
         self._category = np.array([rule["category"] for rule in listed])
         self.idle = idle
@@ -44,7 +44,7 @@ class CueFinder:
         cuts = targets.cuts(len(tokens))
         within = words.shape[found.first] & words.shape[found.stop - 1] & IN_CONCEPT != 0
         found = found[~(cuts[found.first] | cuts[found.stop] | (within & self.idle[found.label]))]
-        return found[found.longest(len(tokens), found.first, -found.label)]
+        return found[found.longest(len(tokens), found.first * len(self.idle) - found.label)]  # leftmost, then latest
 
     def matches(self, tokens: Tokens, words: Words, first: np.ndarray, stop: np.ndarray) -> Spans:
         """Return every match within the given ranges of tokens, labelled with its rule."""
@@ -58,13 +58,14 @@ class CueFinder:
 
     def _referring_back(self, tokens: Tokens, words: Words, sentences: Sentences, searched: np.ndarray) -> Spans:
         """Match the rules that refer back on each pronoun that opens a sentence, with the sentences before it."""
-        opened = searched[np.isin(words.cue[sentences.first[searched]], self._pronouns)]
+        opened = searched[self._is_pronoun.take(words.cue[sentences.first[searched]], mode="clip")]
         earliest = opened
         for _ in range(_MOST_EARLIER_SENTENCES):
             earliest = earliest - (tokens.gap[sentences.first[earliest]] < BLANK)  # within the paragraph
         first, stop = sentences.first[earliest], sentences.stop[opened]
         found = self._referring_patterns.find(words.cue, words.shape, tokens.kind, first, stop)
-        found = found[np.isin(found.first, sentences.first[opened])]
+        if len(found):  # seldom
+            found = found[np.isin(found.first, sentences.first[opened])]
         return Spans(found.first, found.stop, self._referring[found.label])
 
     def _without(self, withdrawn: int, found: Spans) -> Spans:

@@ -54,6 +54,7 @@ class _Automaton(NamedTuple):
     first_edge: np.ndarray  # by node: where its edges start
     accepts: np.ndarray  # by node: the rule that has matched there, or _NONE
     needs: np.ndarray  # by opening edge: tests that some word of the sentence must pass
+    is_needed: np.ndarray  # by word: whether it passes one of those tests
     opening: np.ndarray  # the opening edges that each word passes, word after word
     first_opening: np.ndarray  # by word: where its part of `opening` starts
     wildcards: np.ndarray  # the opening edges that nearly any word passes, which are left out of `opening`
@@ -67,7 +68,7 @@ class _CueText(NamedTuple):
 
 class _Scratch(NamedTuple):
     stack: np.ndarray  # of _STATE
-    passed: np.ndarray  # the tests that some word of the sentence passes, as bits
+    passed: np.ndarray  # of the tests that rules need, those that some word of the sentence passes, as bits
     wildcards: np.ndarray  # those whose needs the sentence meets
 
 
@@ -84,6 +85,13 @@ class Vocabulary:
         """Return the ids of a list's single words. Rules that were saved before the list existed have none."""
         phrases = self.phrases([f"<{name}>"]) if name in self._lists else frozenset()
         return [phrase[0] for phrase in phrases if len(phrase) == 1]
+
+    def holds(self, name: str) -> np.ndarray:
+        """Return which ids are among a list's `words`. The last entry stands for all later ids: use ``mode="clip"``."""
+        words = self.words(name)
+        held = np.zeros(len(self.ids) + 1, bool)
+        held[words] = True
+        return held
 
     def phrases(self, entries: Sequence[str]) -> frozenset[tuple[int, ...]]:
         """Return the word ids of each phrase, with the lists among `entries` spelled out."""
@@ -142,7 +150,8 @@ class Patterns:
             for token in tokens:
                 least, most = _repeats(token.get("OP", "1"))
                 phrases, negated, mask, value = self._test(token)
-                if least and not negated and (EDGE,) not in phrases:
+                # The word that opens a rule is there whenever the rule is tried.
+                if least and not negated and (EDGE,) not in phrases and nodes != [_START]:
                     needs.append(self._opener(phrases))
                 ends = list(nodes) if least == 0 else []
                 for repeat in range(1, most + 1):
@@ -232,12 +241,14 @@ class Patterns:
         opening_tests = edges["test"][: first_edge[_START + 1]]
         is_wildcard = passes[OTHER, opening_tests]
         word, opening = np.nonzero(passes[:, opening_tests] & ~is_wildcard)
+        needs = np.array(self._needs, np.int32).reshape(-1, _NEEDS)
         return _Automaton(
             passes=np.packbits(passes, axis=1, bitorder="little").view("<i8"),
             edges=edges,
             first_edge=first_edge,
             accepts=np.array(self._accepts),
-            needs=np.array(self._needs, np.int32).reshape(-1, _NEEDS),
+            needs=needs,
+            is_needed=passes[:, np.setdiff1d(needs, [_ALWAYS])].any(axis=1),
             opening=opening.copy(),
             first_opening=np.searchsorted(word, np.arange(len(passes) + 1)),
             wildcards=np.flatnonzero(is_wildcard),
@@ -278,11 +289,12 @@ def _screen(text: _CueText, low: int, high: int, automaton: _Automaton, scratch:
     """
     passed = scratch.passed
     for cell in range(len(passed)):
-        passed[cell] = automaton.passes[EDGE, cell]
+        passed[cell] = automaton.passes[EDGE, cell] | automaton.passes[OTHER, cell]
     for at in range(low, high):
         word = text.word[at]
-        for cell in range(len(passed)):
-            passed[cell] |= automaton.passes[word, cell]
+        if automaton.is_needed[word]:
+            for cell in range(len(passed)):
+                passed[cell] |= automaton.passes[word, cell]
     kept = 0
     for edge in automaton.wildcards:
         scratch.wildcards[kept] = edge

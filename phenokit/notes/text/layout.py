@@ -11,7 +11,7 @@ import numpy as np
 from phenokit.core.jit import helper, kernel
 from phenokit.notes.match.lexicon import Words
 from phenokit.notes.match.patterns import Vocabulary
-from phenokit.notes.text.tokens import BLANK, GLUED, LINE, NOTE, WIDE, Tokens
+from phenokit.notes.text.tokens import BLANK, GLUED, LINE, NOTE, SPACE, WIDE, Tokens
 from phenokit.notes.text.words import ALPHA, DIGIT, LETTER, is_title
 
 # A token's role: which of these lists in dictionaries/rules/words.json hold it.
@@ -115,7 +115,7 @@ def past_rule_line(page: np.ndarray, at: int) -> int:
     if page[at].gap < LINE or not page[at].role & RULING:
         return at
     stop = at + 1
-    while page[stop].role & RULING and page[stop].gap == GLUED:
+    while page[stop].role & RULING and page[stop].gap <= SPACE:
         stop += 1
     return stop if stop - at >= _SHORTEST_RULE_LINE and page[stop].gap >= LINE else at
 

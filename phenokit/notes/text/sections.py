@@ -14,18 +14,19 @@ from phenokit.notes.match.lexicon import Words
 from phenokit.notes.match.patterns import Patterns, Vocabulary
 from phenokit.notes.rules import EXTENTS, Rules
 from phenokit.notes.text.headers import TITLE_MATCH, check_titles
-from phenokit.notes.text.layout import BOX, BULLET, CLOSER, COLON, DASH, LABEL, PERIOD, Page, past_rule_line
+from phenokit.notes.text.layout import BOX, BULLET, CLOSER, COLON, DASH, HEADER, LABEL, PERIOD, Page, past_rule_line
 from phenokit.notes.text.lead_ins import NO_LEAD_IN
 from phenokit.notes.text.sentences import Sentences
 from phenokit.notes.text.spans import Spans
-from phenokit.notes.text.tokens import BLANK, LINE, NOTE, WIDE, Tokens
-from phenokit.notes.text.words import ALPHA, DIGIT, IN_CONCEPT, LOWER, PUNCT, SPACED, UPPER, is_title
+from phenokit.notes.text.tokens import BLANK, GLUED, LINE, NOTE, WIDE, Tokens
+from phenokit.notes.text.words import ALPHA, DIGIT, IN_CONCEPT, LOWER, SPACED, UPPER, is_title
 
 # How far a section reaches: to the next header; also to a heading that no rule knows; also to a blank line;
 # only over the header's sentence and the list that it leads into. A subheading leaves the section as it is.
 _TO_HEADER, _TO_HEADING, _TO_PARAGRAPH, _OVER_LIST, _SUBHEADING = range(len(EXTENTS))
 _LONGEST_HEADING = 6  # tokens
-_LONGEST_ENTRY = 4  # tokens of a line that is an entry of a list, and no sentence
+_LONGEST_ENTRY = 8  # tokens of a line that is an entry of a list, and no sentence
+_MOST_ENTRIES = 40  # of a list, looked at to see where it leads
 _NO_SECTION = -1
 
 
@@ -201,7 +202,9 @@ def _continues_spaced_list(page: np.ndarray, sentence: _Sentence, section: _Sect
         return False
     if (body.role | first.role) & (BULLET | DASH):
         return body.role == first.role
-    return _is_bare_entry(page, section.body) and _is_bare_entry(page, sentence.first)
+    if not (_is_entry(page, section.body) and _is_entry(page, sentence.first)):
+        return False
+    return _is_only_concept(page, sentence.first) or _entries_reach_header(page, sentence.first)
 
 
 @helper
@@ -230,12 +233,37 @@ def _has_columns(page: np.ndarray, first: int) -> bool:
 
 
 @helper
-def _is_bare_entry(page: np.ndarray, first: int) -> bool:
-    """A few words with no punctuation, which would show a sentence, a label or a remark: "Cough - try honey"."""
+def _is_entry(page: np.ndarray, first: int) -> bool:
+    """A short paragraph of one line, with no colon or dash to set off a remark, as in "Cough - try honey"."""
+    for at in range(first, first + _LONGEST_ENTRY):
+        if page[at].role & COLON or (page[at].role & DASH and page[at].gap > GLUED):
+            return False
+        if page[at + 1].gap >= LINE:
+            return page[at + 1].gap >= BLANK
+    return False
+
+
+@helper
+def _is_only_concept(page: np.ndarray, first: int) -> bool:
     at = first
-    while at - first < _LONGEST_ENTRY and not page[at].looks & PUNCT:
+    while page[at].looks & IN_CONCEPT or page[at].role & PERIOD:
         at += 1
         if page[at].gap >= LINE:
+            return True
+    return False
+
+
+@helper
+def _entries_reach_header(page: np.ndarray, first: int) -> bool:
+    """From here to the next header there are only entries, and none ends as a sentence does."""
+    at = first
+    for _ in range(_MOST_ENTRIES):
+        if not _is_entry(page, at):
+            return False
+        at = _line_stop(page, at)
+        if page[at - 1].role & PERIOD or page[at].gap == NOTE:
+            return False
+        if page[at].opens == HEADER:
             return True
     return False
 
