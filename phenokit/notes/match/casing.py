@@ -18,7 +18,7 @@ _NEIGHBOURS = 4  # tokens on either side that show whether a passage is in capit
 # A finding follows a mark or one of these, and is followed by a mark or one of those: "HISTORY OF AIDS SINCE 1990".
 _BEFORE_FINDING = re.compile(
     r"\W|\d+|OF|WITH|WITHOUT|FOR|FROM|AND|OR|NO|HAS|HAD|DENIES|DEVELOPED|KNOWN|POSSIBLE|PROBABLE|LIKELY|VS|HX|O|HIV|CELL"
-    r"|MILD|MODERATE|SEVERE|ADVANCED|RELAPSED|RECURRENT|CHILDHOOD|ADULT",
+    r"|MILD|MODERATE|SEVERE|ADVANCED|RELAPSED|RECURRENT|CHILDHOOD|ADULT|ACUTE|PRIOR|PREVIOUS|RECENT|OLD|P",
     re.IGNORECASE,
 )
 _AFTER_FINDING = re.compile(
@@ -66,6 +66,17 @@ def is_plain_english(spans: Spans, tokens: Tokens, words: Words) -> np.ndarray:
         if _is_word(tokens.words[tokens.word[token]]) and _is_among_capitals(token, tokens, words):
             plain[position] = not _stands_as_finding(token, tokens)
     return plain
+
+
+def is_typed_in_capitals(spans: Spans, tokens: Tokens, words: Words) -> np.ndarray:
+    """Mark the plurals and phrases that have no small letters only because their passage has none: "NSAIDS"."""
+    fits = np.zeros(len(spans), bool)
+    for position in np.flatnonzero(words.shape[spans.stop - 1] & UPPER).tolist():
+        first, last = spans.first[position], spans.stop[position] - 1
+        written = tokens.words[tokens.word[last]]
+        is_plural = written.endswith("S") and not _is_word(written)
+        fits[position] = (last > first or is_plural) and _is_among_capitals(last, tokens, words)
+    return fits
 
 
 def _is_among_capitals(token: int, tokens: Tokens, words: Words) -> bool:

@@ -55,13 +55,30 @@ _MORE_ADJECTIVES = re.compile("m*c[mqa]+[sn]|m*c[mqa]+$")
 # A site after these is another phrase's object: "a lesion on the skin is dry", "surgery on her back and knee pain".
 _IS_OBJECT = re.compile(r".*(?:[pu]t?|[ow]t)m*")
 _OPENS_ITEM = re.compile(r".*[zydcfwov]t?[mq]*")
+_ENDS_ITEM = re.compile("m{0,2}[zdcuvw]")
+_AFTER_VERB, _AFTER_SUBJECT = re.compile("vm*$"), re.compile("[sn]m?[vo]t?[mq]*$")
+_SITE_IN_SENTENCE = re.compile("s[^zy]*$")
+_TIED_BEFORE, _TIED_AFTER = re.compile("(?:xh?|[^ml]h)$"), re.compile("h[^e]")
+_UNSEEN = str.maketrans("", "", "eh")
 
 
-class Phrase(NamedTuple):
+class Form(NamedTuple):
     """How the words of a term are put together in a text."""
 
     link: str
     before_link: str  # the classes of the term's words before the link, or of all if there is none
+    after_link: str
+    has_insertion: bool
+    is_coordinated: bool
+    opens_with_list: bool  # its first word is the first item of a list
+    ends_with_list: bool
+
+
+class Phrase(NamedTuple):
+    """A `Form` among its neighbours."""
+
+    link: str
+    before_link: str
     after_link: str
     has_insertion: bool
     is_coordinated: bool
@@ -88,50 +105,64 @@ class _Gap(NamedTuple):
     has_earlier_items: bool
 
 
-@lru_cache(1 << 16)
-def parse(before: str, form: str, after: str) -> Phrase | None:
-    """Return how the words in capitals make up one phrase, or None if they do not.
-
-    `before` and `after` are the forms of the few words on either side.
+@lru_cache(1 << 14)
+def read_form(form: str) -> Form | None:
+    """Return how the words in capitals are joined, or None if something between them belongs to no phrase.
 
     Examples
     --------
-    >>> parse("z", "ScsN", "z").is_coordinated, parse("z", "NptmS", "z").link, parse("z", "SnN", "z")
-    (True, 'place', None)
+    >>> read_form("NptmS").link, read_form("SnN")
+    ('place', None)
     """
-    # A hyphen ties a word to its neighbour: "pain-free", "non-diabetic". But see "obese-appearing", "left-sided".
-    if re.search("(?:xh?|[^ml]h)$", before) or re.match("h[^e]", after):
-        return None
-    before, form, after = (re.sub("[eh]", "", part) for part in (before, form, after))
+    form = form.translate(_UNSEEN)
     places = list(_GAP.finditer(form))
     gaps = [gap for place in places if (gap := _read_gap(*place.groups()))]
     links = [(gap.link, place.start()) for gap, place in zip(gaps, places, strict=False) if gap.link]
     if len(gaps) < len(places) or len(links) > 1:
         return None
+    opens_with_list = bool(gaps) and gaps[0].has_later_items and places[0].start() == 1
+    ends_with_list = bool(gaps) and gaps[-1].has_earlier_items and places[-1].end() == len(form) - 1
+    # Signs share only a site: "chest pain and pressure".
+    if ends_with_list and places[-1][3] == "G" and places[-1][1] != "S":
+        return None
     link, cut = links[0] if links else (NO_LINK, len(form))
-    phrase = Phrase(
+    return Form(
         link,
         *(re.sub("[a-z]", "", part).lower() for part in (form[:cut], form[cut:])),
         has_insertion=any(gap.has_insertion for gap in gaps),
         is_coordinated=any(gap.has_later_items or gap.has_earlier_items for gap in gaps),
-        opens_item=bool(_OPENS_ITEM.fullmatch(before)),
-        is_object=bool(_IS_OBJECT.fullmatch(before)),
-        ends_phrase=_ends_phrase(form, after),
-        is_whole_item=_is_whole_item(before, form, after),
+        opens_with_list=opens_with_list,
+        ends_with_list=ends_with_list,
     )
-    is_sound = all(_is_list(gap, place, phrase, before) for gap, place in zip(gaps, places, strict=True))
-    return phrase if is_sound and not (len(form) == 1 and after.startswith("k")) else None
 
 
-def _ends_phrase(form: str, after: str) -> bool:
-    return bool(_ENDS_PHRASE.match(after)) and not (form[-1] in "QA" and _MORE_ADJECTIVES.match(after))
+def parse(form: Form, before: str, after: str) -> Phrase | None:
+    """Return a form as a phrase, given the forms of the few words on either side, or None if it is none there."""
+    # A hyphen ties a word to its neighbour: "pain-free", "non-diabetic". But see "obese-appearing", "left-sided".
+    if _TIED_BEFORE.search(before) or _TIED_AFTER.match(after):
+        return None
+    before, after, words = before.translate(_UNSEEN), after.translate(_UNSEEN), form.before_link + form.after_link
+    is_object, ends_phrase = bool(_IS_OBJECT.fullmatch(before)), _ends_phrase(words, after)
+    # "A lump in the breast and ovarian cancer", "her gait is unsteady and ataxic speech".
+    if form.opens_with_list and (is_object or _AFTER_VERB.search(before)):
+        return None
+    # "Long fingers and toe syndactyly", "diabetic diet".
+    if (form.ends_with_list and not ends_phrase) or (len(words) == 1 and after.startswith("k")):
+        return None
+    opens_item = bool(_OPENS_ITEM.fullmatch(before))
+    is_whole_item = opens_item and _is_whole_item(before, words, after)
+    built = form.link, form.before_link, form.after_link, form.has_insertion, form.is_coordinated
+    return Phrase(*built, opens_item, is_object, ends_phrase, is_whole_item)
 
 
-def _is_whole_item(before: str, form: str, after: str) -> bool:
+def _ends_phrase(words: str, after: str) -> bool:
+    return bool(_ENDS_PHRASE.match(after)) and not (words[-1] in "qa" and _MORE_ADJECTIVES.match(after))
+
+
+def _is_whole_item(before: str, words: str, after: str) -> bool:
     # "HEAD: fontanelle open, soft and flat" is no flat head.
-    has_other_subject = re.fullmatch("[QAMa-z]+", form) and not re.fullmatch("(?:.*[zy])?[^szy]*", before)
-    is_set_off = _OPENS_ITEM.fullmatch(before) and not re.search("[sn]m?[vo]t?[mq]*$", before)
-    return bool(is_set_off and re.match("m{0,2}[zdcuvw]", after) and not has_other_subject)
+    has_other_subject = not words.strip("qam") and _SITE_IN_SENTENCE.search(before)
+    return bool(_ENDS_ITEM.match(after) and not has_other_subject and not _AFTER_SUBJECT.search(before))
 
 
 @lru_cache(1 << 12)
@@ -156,18 +187,6 @@ def _takes_insertion(left: str, inserted: str, right: str) -> bool:
     if left in "QAM":
         return right == "S" or "l" not in inserted
     return set(inserted) == {"m"} and (left == "S" or right in "SQA")
-
-
-def _is_list(gap: _Gap, place: re.Match[str], phrase: Phrase, before: str) -> bool:
-    """Tell whether the items in a gap, if any, share the rest of the term."""
-    is_first, is_last = place.start() == 1, place.end() == len(place.string) - 1
-    # "Her gait is unsteady and ataxic speech", "a lump in the breast and ovarian cancer".
-    if gap.has_later_items and is_first and (phrase.is_object or re.search("vm*$", before)):
-        return False
-    # "Long fingers and toe syndactyly". Signs share only a site: "chest pain and pressure".
-    if gap.has_earlier_items and is_last:
-        return phrase.ends_phrase and (place[3] != "G" or place[1] == "S")
-    return True
 
 
 @lru_cache(1 << 16)

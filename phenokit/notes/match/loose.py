@@ -10,7 +10,7 @@ from phenokit.notes.match.bags import Bags, Found
 from phenokit.notes.match.kinds import Kind
 from phenokit.notes.match.lexicon import Lexicon, Words
 from phenokit.notes.match.phrases import Spellings
-from phenokit.notes.match.roots import names_condition
+from phenokit.notes.match.roots import conditions_named
 from phenokit.notes.text.spans import Spans
 from phenokit.notes.text.tokens import LINE, Tokens
 from phenokit.notes.text.words import fold, stem
@@ -73,11 +73,14 @@ class LooseTerms:
         """Return the match, if the words make up a phrase that says what one of their nearest terms says."""
         first, stop = found.first, found.stop
         form = _capitalised(forms[first:stop], found.used)
-        phrase = grammar.parse(*_in_context(form, found, forms, breaks))
-        if phrase is None:
+        if (built := grammar.read_form(form)) is None:
+            return None
+        last_word = fold(tokens.words[tokens.word[stop - 1]])
+        if len(form) == 1 and not found.is_headed and not conditions_named(last_word):
+            return None
+        if (phrase := grammar.parse(built, *_context(found, forms, breaks))) is None:
             return None
         used = [token for token, letter in enumerate(form, first) if letter.isupper()]
-        last_word = fold(tokens.words[tokens.word[stop - 1]])
         for term, wording in self._nearest(found.bag, words.term[used].tolist(), words.root[used].tolist()):
             if (kind := _kind(found, phrase, wording, form)) is None:
                 return None  # it was judged as an exact match
@@ -92,7 +95,8 @@ class LooseTerms:
         """Yield the terms of a bag that have most words as the text has them, those in its order first."""
         terms = list(map(self._term, self._bags.spellings(bag)[:_MOST_SPELLINGS]))
         changed = [len(set(term.words).difference(ids)) for term in terms]
-        nearest = [term for term, count in zip(terms, changed, strict=True) if count == min(changed)]
+        fewest = min(changed)
+        nearest = [term for term, count in zip(terms, changed, strict=True) if count == fewest]
         for term in sorted(nearest, key=lambda term: (term.roots != roots, term.has_preposition)):
             same = term.roots == roots, set(ids).issubset(term.words), ids[-1] in term.words
             yield term, grammar.Wording(*same, term.has_preposition, term.is_relation)
@@ -103,7 +107,7 @@ class LooseTerms:
         if found.is_headed:
             return grammar.completes_heading(phrase, wording) and stem(last_word) not in classes.ROUTINE
         if len(term.words) == 1:
-            return term.is_one_word and names_condition(last_word, self._lexicon.stem_of(term.words[0]))
+            return term.is_one_word and self._lexicon.stem_of(term.words[0]) in conditions_named(last_word)
         is_routine = stem(last_word) in classes.ROUTINE and not (wording.same_order or phrase.has_insertion)
         return grammar.rephrases(phrase, wording) and not is_routine
 
@@ -128,14 +132,14 @@ def _capitalised(form: str, used: int) -> str:
     return "".join(letter.upper() if used >> at & 1 else letter for at, letter in enumerate(form))
 
 
-def _in_context(form: str, found: Found, forms: str, breaks: bytes) -> tuple[str, str, str]:
-    """Return a form between those of its neighbours. The end of a line or note counts as a mark."""
+def _context(found: Found, forms: str, breaks: bytes) -> tuple[str, str]:
+    """Return the forms of the words before and after. The end of a line or note counts as a mark."""
     first, stop = found.first, found.stop
     low, high = max(first - (_BEFORE_HEADED if found.is_headed else _BEFORE), 0), stop + _AFTER
     line_start, line_stop = breaks.rfind(1, low, first + 1), breaks.find(1, stop, high)
     before = forms[low:first] if line_start < 0 else classes.STOP + forms[line_start:first]
     after = forms[stop : high if line_stop < 0 else line_stop]
-    return before, form, after if len(after) == _AFTER else after + classes.STOP
+    return before, after if len(after) == _AFTER else after + classes.STOP
 
 
 def _kind(found: Found, phrase: grammar.Phrase, term: grammar.Wording, form: str) -> Kind | None:

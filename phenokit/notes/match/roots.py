@@ -61,20 +61,19 @@ def root(word: str) -> str:
 
 
 @lru_cache(1 << 14)
-def names_condition(word: str, term: str) -> bool:
-    """Tell whether a word by itself says that someone has what a term of one word names. The term is a stem.
+def conditions_named(word: str) -> frozenset[str]:
+    """Return the stems of the terms of one word that a folded word, by itself, says that someone has.
 
     A shared root is not enough for that: "stroking" is no stroke, nor "depressed" a depression in "depressed fracture".
 
     Examples
     --------
-    >>> names_condition("ataxic", "ataxia"), names_condition("stroking", "stroke")
+    >>> "ataxia" in conditions_named("ataxic"), "stroke" in conditions_named("stroking")
     (True, False)
     """
-    if stem(word) in _COMPLAINTS:
-        return _COMPLAINTS[stem(word)] == _COMPLAINTS.get(term)
-    # A plural is a class of drug or of people: "hypoglycemics".
+    if family := _COMPLAINTS.get(stem(word)):
+        return frozenset(other for other, its_family in _COMPLAINTS.items() if its_family == family)
+    # A plural keeps its ending, since it names a class of drugs or of people: "hypoglycemics".
     word = word if word.endswith("s") else stem(word)
-    return len(word) >= _SHORTEST_CONDITION and any(
-        term.endswith(noun) and word == term.removesuffix(noun) + adjective for noun, adjective in _CONDITIONS
-    )
+    endings = _CONDITIONS if len(word) >= _SHORTEST_CONDITION else []
+    return frozenset(word.removesuffix(adjective) + noun for noun, adjective in endings if word.endswith(adjective))

@@ -141,10 +141,11 @@ class Terms:
         if len(cased := np.flatnonzero(self._checksum[senses.label])):
             is_same = self._checksum[senses.label[cased]] == totals(words.cased, senses[cased])
             same, other = cased[is_same], cased[~is_same]
+            fits[other] = False
             if self._loose is not None:
                 fits[same] = ~casing.is_plain_english(senses[same], tokens, words)
                 is_lower_case[other] = casing.is_typed_in_lower_case(senses[other], tokens, words)
-            fits[other] = is_lower_case[other]
+                fits[other] = is_lower_case[other] | casing.is_typed_in_capitals(senses[other], tokens, words)
         return fits, is_lower_case
 
     def _misread(self, matches: Spans, tokens: Tokens, words: Words) -> np.ndarray:

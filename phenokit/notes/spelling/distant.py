@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from functools import cache
 from string import ascii_lowercase
 
+import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA, Prefix
 
-from phenokit.dictionary.words import word_list
+from phenokit.dictionary.words import by_length, word_list
 from phenokit.notes.spelling import forms
 
 # Around a shorter word, two edits reach too many others.
@@ -17,6 +18,7 @@ SHORTEST_TARGET = 8
 _EDITS = 2
 # A longer word may have three, if its letters are only out of order or one is doubled: "anitiboitc".
 _MOST_EDITS, _SHORTEST_FOR_MOST = 3, 10
+_LETTER_BITS = 32  # the code of a small letter, modulo this, is its place in the alphabet
 _ENDING = 2  # letters
 _VOWELS, _DOUBLED = re.compile("[aeiouy]"), re.compile(r"(.)(?=\1)")
 
@@ -25,20 +27,30 @@ class LongWords:
     """The long ones among `words`, by their first letter, which writers seldom get wrong."""
 
     def __init__(self, words: Iterable[str], shortest: int = SHORTEST_TARGET) -> None:
-        self._by_start: dict[tuple[str, int], list[str]] = {}
-        for word in words:
-            if len(word) >= shortest:
-                for length in range(len(word) - _EDITS, len(word) + _EDITS + 1):
-                    self._by_start.setdefault((word[0], length), []).append(word)
+        long = sorted(word for word in words if len(word) >= shortest)
+        self._words, self._letters = np.array(long, object), _letters(long)
 
     def near(self, word: str) -> list[str]:
         """Return the words within two edits of `word`. If some have just its letters, return only those."""
-        if not (choices := self._by_start.get((word[0], len(word)))):
-            return []
+        low, high = self._words.searchsorted([word[0], chr(ord(word[0]) + 1)])
+        # An edit takes away one letter and brings one, at most. Each step here clears one bit.
+        unshared = self._letters[low:high] ^ sum(1 << (ord(letter) % _LETTER_BITS) for letter in set(word))
+        for _ in range(2 * _EDITS):
+            unshared &= unshared - 1
+        choices = self._words[low:high][unshared == 0].tolist()
         reach = _MOST_EDITS if len(word) >= _SHORTEST_FOR_MOST else _EDITS
         found = process.extract(word, choices, scorer=OSA.distance, score_cutoff=reach, limit=None)
         anagrams = [other for other, _, _ in found if sorted(other) == sorted(word)]
         return anagrams or [other for other, edits, _ in found if edits <= _EDITS or _is_near_undoubled(word, other)]
+
+
+def _letters(words: list[str]) -> np.ndarray:
+    """Return the set of letters of each word, as bits."""
+    bits = np.zeros(len(words), np.int32)
+    for positions, block in by_length(words):
+        letters = block.view(np.uint8).reshape(len(block), -1)
+        bits[positions] = np.bitwise_or.reduce(1 << (letters % _LETTER_BITS).astype(np.int32), axis=1)
+    return bits
 
 
 def _is_near_undoubled(word: str, other: str) -> bool:

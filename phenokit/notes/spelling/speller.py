@@ -177,16 +177,21 @@ class Speller:
         return set().union(*(_CUE if word in self._cues else senses(word) for word in written))
 
     @cached_property
+    def _term_targets(self) -> set[str]:
+        """The words of terms, with their real plurals or singulars."""
+        words = list(filter(_correctable, self._words))
+        pairs = [(word, other) for word in words for other in forms.other_numbers(word)]
+        real = compress(pairs, word_list("real").holds([other for _, other in pairs]))
+        numbers = (other for word, other in real if _correctable(other) and stem(other) == stem(word))
+        return {*words, *numbers}
+
+    @cached_property
     def _targets(self) -> list[str]:
-        words = [word for word in self._known if _correctable(word)]
-        others = [other for word in words for other in forms.other_numbers(word) if stem(other) == stem(word)]
-        others = list(filter(_correctable, others))
-        return sorted({*words, *compress(others, word_list("real").holds(others))})
+        return sorted(self._term_targets.union(filter(_correctable, self._cues)))
 
     @cached_property
     def _long(self) -> distant.LongWords:
-        stems = set(map(stem, self._words))
-        return distant.LongWords(target for target in self._targets if stem(target) in stems)
+        return distant.LongWords(self._term_targets)
 
     @cached_property
     def _sounds(self) -> list[str]:
