@@ -39,6 +39,10 @@ PATIENTS = pa.schema(
 )
 
 FLAGS = ("negated", "family", "historical", "hypothetical", "uncertain")
+# medspaCy's category of modifier for each flag.
+FLAG_CATEGORIES = dict(
+    zip(FLAGS, ("NEGATED_EXISTENCE", "FAMILY", "HISTORICAL", "HYPOTHETICAL", "POSSIBLE_EXISTENCE"), strict=True)
+)
 
 MENTIONS = pa.schema(
     [
@@ -64,6 +68,10 @@ MENTIONS = pa.schema(
         ("note_type", pa.string()),
         ("specialty", pa.string()),
         ("match", pa.string()),  # how the text differs from the term: "exact", "reordered" and so on
+        ("value", pa.float64()),  # the number that the text gives for a measurement; the rest are as in CODES
+        ("unit", pa.string()),
+        ("comparator", pa.string()),
+        ("diastolic", pa.float64()),
     ]
 )
 

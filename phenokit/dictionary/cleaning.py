@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import numpy.typing as npt
@@ -218,6 +219,21 @@ def _attributes(sheet: DictionarySheet) -> DictionarySheet:
     return DictionarySheet(sheet.file, sheet.rows.assign(attribute=kinds))
 
 
+def _measures(sheet: DictionarySheet) -> DictionarySheet:
+    _need_id(sheet, "concept")
+    sheet.refuse(sheet.rows.concept.duplicated(), "{concept!r} has a range on an earlier row too. Keep one.")
+    for column in ("min", "max"):
+        sheet.refuse(
+            ~_has(sheet.rows[column], r"^-?(\d+\.?\d*|\.\d+)$"),
+            f"the {column} is {{{column}!r}}. Write a plain number, such as 1200 or 0.5.",
+        )
+    low, high = sheet.rows["min"].astype(float), sheet.rows["max"].astype(float)
+    sheet.refuse(low >= high, "the min {min} is not below the max {max}. Give the range that a value can have.")
+    # A spreadsheet may write 20 as 20.0.
+    written = partial(np.format_float_positional, trim="-")
+    return DictionarySheet(sheet.file, sheet.rows.assign(min=low.map(written), max=high.map(written)).astype(str))
+
+
 _CLEANERS: dict[str, Callable[[DictionarySheet], DictionarySheet]] = {
     "terms": _terms,
     "concepts": _concepts,
@@ -226,4 +242,5 @@ _CLEANERS: dict[str, Callable[[DictionarySheet], DictionarySheet]] = {
     "phenotypes": _phenotypes,
     "spelling": _spelling,
     "attributes": _attributes,
+    "measures": _measures,
 }

@@ -52,6 +52,8 @@ class Dictionary:
         ``word, correction``: approved corrections, and blocked words, whose correction is empty.
     attributes : DataFrame
         ``attribute, value, term, groups``.
+    measures : DataFrame
+        ``concept, min, max, unit``: the concepts whose values are read, besides the built-in measurements.
     phenotypes : list of Phenotype
         The definitions, ready for a model.
     fingerprint : str
@@ -73,6 +75,7 @@ class Dictionary:
     definitions: pd.DataFrame
     spelling: pd.DataFrame
     attributes: pd.DataFrame
+    measures: pd.DataFrame
 
     @classmethod
     def load(cls, source: "DictionarySource | list[DictionarySource]", *more: DictionarySource) -> "Dictionary":
@@ -115,7 +118,8 @@ class Dictionary:
         Parameters
         ----------
         **tables : DataFrame
-            Any of ``terms``, ``concepts``, ``groups``, ``codes``, ``phenotypes``, ``spelling`` and ``attributes``.
+            Any of ``terms``, ``concepts``, ``groups``, ``codes``, ``phenotypes``, ``spelling``, ``attributes`` and
+            ``measures``.
 
         Examples
         --------
@@ -258,6 +262,8 @@ class Dictionary:
             "phenotypes": self.definitions,
             "spelling": self.spelling,
             "attributes": self.attributes,
+            # Only if there are any, so that a dictionary without them keeps the fingerprint that stored results hold.
+            **({"measures": self.measures} if len(self.measures) else {}),
         }
 
 

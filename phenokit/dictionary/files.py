@@ -22,6 +22,7 @@ COLUMNS = {
     "phenotypes": (["phenotype"], ["code_set", "group", "filter", "sex", "exclude"]),
     "spelling": (["word", "correction"], []),
     "attributes": (["attribute", "value", "term"], ["groups"]),
+    "measures": (["concept", "min", "max"], ["unit"]),
 }
 _ENDINGS = ("csv", "csv.gz", "tsv", "tsv.gz", "xlsx")
 

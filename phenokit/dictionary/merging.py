@@ -27,6 +27,7 @@ def merge(parts: Sequence[dict[str, DictionarySheet]]) -> dict[str, pd.DataFrame
         "phenotypes": rest["phenotypes"].drop_duplicates("phenotype", keep="last", ignore_index=True),
         "spelling": rest["spelling"].drop_duplicates("word", keep="last", ignore_index=True),
         "attributes": rest["attributes"].drop_duplicates(ignore_index=True),
+        "measures": rest["measures"].drop_duplicates("concept", keep="last", ignore_index=True),
     }
     for part in parts:
         _check_references(part, tables)
@@ -111,9 +112,9 @@ def _groups(concepts: pd.DataFrame, declared: pd.DataFrame) -> pd.DataFrame:
 
 def _check_references(part: dict[str, DictionarySheet], tables: dict[str, pd.DataFrame]) -> None:
     """Refuse a row that names something which none of the merged dictionaries has."""
-    if concepts := part.get("concepts"):
-        concepts.refuse(
-            ~among(concepts.rows.concept, tables["terms"].concept),
+    for sheet in (part[name] for name in ("concepts", "measures") if name in part):
+        sheet.refuse(
+            ~among(sheet.rows.concept, tables["terms"].concept),
             "the concept {concept!r} has no term. Add one to the terms file, or correct the id.",
         )
     groups = set(_used_groups(tables["concepts"]))

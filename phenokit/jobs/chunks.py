@@ -18,6 +18,7 @@ from phenokit.jobs.protocol import BatchAnnotator
 MOST_NOTE_BYTES = 20_000_000
 # Chunks start small, so that a short run also saves its work as it goes, and double up to the largest size.
 _FIRST_BYTES, _LARGEST_BYTES = 1 << 20, 8 << 20
+_SLOW_DOUBLINGS = 4  # the same, for an annotator that asks for smaller chunks
 _BYTES_PER_ROW = 100  # so that very short notes do not make a chunk of millions of rows
 _SPACES = b" \t\n\r\f\v"
 
@@ -40,10 +41,12 @@ def _unpack(message: pa.Buffer) -> Chunk:
     return Chunk(pa.ipc.read_record_batch(message, NOTES))
 
 
-def cut(batches: Iterable[pa.RecordBatch]) -> Iterator[Chunk]:
+def cut(batches: Iterable[pa.RecordBatch], annotator: BatchAnnotator | None = None) -> Iterator[Chunk]:
     """Regroup notes into chunks, whose ends depend on the notes alone and not on how they were batched."""
     held: list[pa.RecordBatch] = []
-    limit = room = _FIRST_BYTES
+    asked = getattr(annotator, "chunk_bytes", None)
+    limit, largest = (asked >> _SLOW_DOUBLINGS, asked) if asked else (_FIRST_BYTES, _LARGEST_BYTES)
+    room = limit
     for batch in batches:
         sizes = pc.binary_length(batch["text"]).to_numpy() + _BYTES_PER_ROW
         while len(batch):
@@ -53,7 +56,7 @@ def cut(batches: Iterable[pa.RecordBatch]) -> Iterator[Chunk]:
             batch, sizes = batch[rows:], sizes[rows:]
             if room <= 0:
                 yield _joined(held)
-                held, limit = [], min(2 * limit, _LARGEST_BYTES)
+                held, limit = [], min(2 * limit, largest)
                 room = limit
     if held:
         yield _joined(held)

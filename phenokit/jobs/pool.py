@@ -103,11 +103,18 @@ class _LocalPool:
 
         self._starts += 1
         self._size = (self._workers or min(cores(), loky.cpu_count())) - 1
-        if self._size:
+        if self._size and (pickled := self._pickled()):
             single = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
-            arguments = (os.getpid(), self._annotator.fingerprint, pickle.dumps(self._annotator))
+            arguments = (os.getpid(), self._annotator.fingerprint, pickled)
             self._executor = loky.ProcessPoolExecutor(self._size, initializer=_set_up, initargs=arguments, env=single)
             self._ready = self._executor.submit(os.getpid)
+
+    def _pickled(self) -> bytes | None:
+        try:
+            return pickle.dumps(self._annotator)
+        except pickle.PicklingError as error:
+            warnings.warn(f"The run stays on one core, because {error}.", PhenokitWarning, stacklevel=2)
+            return None
 
     def close(self) -> None:
         if self._executor is not None:

@@ -9,6 +9,7 @@ class BatchAnnotator(Protocol):
     """Anything that turns notes into mentions: an `Annotator`, or a wrapper around another tool's pipeline.
 
     It must pickle, because each worker gets a copy. A note's mentions must not depend on the other notes of its batch.
+    A slow annotator may have `chunk_bytes`, the most text that it should be handed at once.
     """
 
     @property

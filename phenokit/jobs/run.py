@@ -68,7 +68,7 @@ def annotate(
     records, seen = as_records(notes, "notes"), Seen()
     tables, failed = [], []
     with _open_pool(annotator, records, workers, cluster) as pool, _progress(records) as advance:
-        chunks = ((None, chunk) for part in records.parts for chunk in _chunks(part, seen, advance))
+        chunks = ((None, chunk) for part in records.parts for chunk in _chunks(annotator, part, seen, advance))
         for _, chunk, (mentions, failures) in in_order(annotator, annotate_chunk, chunks, pool):
             tables.append(mentions)
             failed += [(chunk.notes["note_id"][row].as_py(), reason) for row, reason in sorted(failures.items())]
@@ -139,7 +139,8 @@ class _Job:
     def work(self, annotator: BatchAnnotator, pool: Pool) -> int:
         """Do what is left, and return the number of notes annotated."""
         fresh = 0
-        for (slot, name, keys), chunk, (mentions, failures) in in_order(annotator, encode_chunk, self._left(), pool):
+        results = in_order(annotator, encode_chunk, self._left(annotator), pool)
+        for (slot, name, keys), chunk, (mentions, failures) in results:
             self._finish_inputs(before=slot)
             self._run.write(name, chunk, keys, mentions, failures)
             fresh += len(keys) - len(failures)
@@ -150,7 +151,7 @@ class _Job:
         while self._read and self._read[0][0]["slot"] < before:
             self._run.finish_input(*self._read.popleft())
 
-    def _left(self) -> Iterator[tuple[tuple[int, str, np.ndarray], Chunk]]:
+    def _left(self, annotator: BatchAnnotator) -> Iterator[tuple[tuple[int, str, np.ndarray], Chunk]]:
         run, seen = self._run, Seen()
         last = max((entry["slot"] for entry, _ in run.inputs if "parts" not in entry), default=0)
         for entry, part in run.inputs:
@@ -162,7 +163,7 @@ class _Job:
                 continue
             names = []
             try:
-                for number, chunk in enumerate(_chunks(part, seen, self._advance)):
+                for number, chunk in enumerate(_chunks(annotator, part, seen, self._advance)):
                     keys = row_keys(chunk.notes)
                     names.append(run.part_name(entry, number, keys))
                     if not has_part(run.folder, names[-1]):
@@ -187,9 +188,9 @@ def _progress(records: Records) -> AbstractContextManager[Callable[[float], None
     return progress("Annotating", sum(part.size for part in records.parts) or None)
 
 
-def _chunks(part: Part, seen: Seen, advance: Callable[[float], None]) -> Iterator[Chunk]:
+def _chunks(annotator: BatchAnnotator, part: Part, seen: Seen, advance: Callable[[float], None]) -> Iterator[Chunk]:
     shown, size = 0.0, part.size
-    for chunk in cut(part.batches(seen)):
+    for chunk in cut(part.batches(seen), annotator):
         yield chunk
         advance(size * (part.accounting.fraction - shown))
         shown = part.accounting.fraction

@@ -1,8 +1,8 @@
 """The Annotator: from notes to mentions."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
-from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -11,22 +11,28 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from phenokit.core.errors import InputError
 from phenokit.core.output import StrPath
 from phenokit.core.schema import MENTIONS, NOTES
 from phenokit.dictionary import Dictionary, DictionarySource
 from phenokit.io import RecordsLike
 from phenokit.notes.engine import Engine
-from phenokit.notes.rules import RuleSource, read_rule_files
+from phenokit.notes.rules import RuleFile, RuleSource, read_rule_files
 from phenokit.notes.settings import Settings
+from phenokit.notes.target_rules import split_off_rule_objects
 
 if TYPE_CHECKING:
+    from medspacy.common.base_rule import BaseRule
     from spacy.language import Language
 
     from phenokit.jobs import Cluster, Summary
+    from phenokit.notes.foreign import PipelineRunner
 
 # Notes are read about this many bytes at a time, which keeps the working arrays in the processor's cache.
 _CHUNK_BYTES = 1 << 19
 _NOTE_COLUMNS = [name for name in NOTES.names if name != "text"]
+# The name of the rule file that holds the TargetRules which were given in place of a dictionary.
+_GIVEN_AS_DICTIONARY = "dictionary"
 
 
 class Annotator:
@@ -40,9 +46,11 @@ class Annotator:
     Parameters
     ----------
     dictionary : Dictionary, str, path or DataFrame
-        The terms to find: a `Dictionary`, or anything that `Dictionary.load` takes.
-    rules : path, dict or list of them, optional
-        A site's changes to the bundled ConText and section rules, in medspaCy's JSON format.
+        The terms to find: a `Dictionary`, or anything that `Dictionary.load` takes. A list may hold medspaCy's
+        ``TargetRule`` objects too, whose categories are their concepts.
+    rules : path, dict, medspaCy rule or list of them, optional
+        A site's changes to the bundled ConText and section rules: JSON files, their content, or medspaCy's
+        ``ConTextRule``, ``SectionRule`` and ``TargetRule`` objects.
     spelling : bool, default True
         Whether misspelled terms and cues are matched.
     abbreviations : bool, default False
@@ -57,7 +65,7 @@ class Annotator:
     dictionary, rules, spelling, abbreviations, loose, nested
         The parameters. Assigning to one compiles the annotator again, and `nlp` and `fingerprint` follow.
     nlp : spacy.Language
-        The same logic as a spaCy pipeline.
+        The same logic as a spaCy pipeline. Components that are added to it count in `annotate` too.
     fingerprint : str
         A digest of all that mentions depend on besides the notes.
 
@@ -84,40 +92,99 @@ class Annotator:
 
     def __init__(
         self,
-        dictionary: DictionarySource,
+        dictionary: "DictionarySource | BaseRule | Iterable[DictionarySource | BaseRule]",
         *,
-        rules: RuleSource | Iterable[RuleSource] = (),
+        rules: "RuleSource | BaseRule | Iterable[RuleSource | BaseRule]" = (),
         spelling: bool = True,
         abbreviations: bool = False,
         loose: bool = True,
         nested: bool = False,
     ) -> None:
-        terms, site_rules = Dictionary.load(dictionary), read_rule_files(rules)
-        self._engine = Engine(Settings(terms, site_rules, spelling, abbreviations, loose, nested))
+        terms, target_rules = _read_dictionary(dictionary)
+        settings = Settings(terms, _read_rules(rules) + target_rules, spelling, abbreviations, loose, nested)
+        self._own_engine: Engine | None = Engine(settings)
+        self._runner: PipelineRunner | None = None
 
-    def __getstate__(self) -> Settings:
-        return self._engine.settings
+    @classmethod
+    def from_pipeline(cls, nlp: "Language", *, spans: str | None = None) -> "Annotator":
+        """Return an annotator that runs your own spaCy, scispaCy or medspaCy pipeline, and none of phenokit's rules.
 
-    def __setstate__(self, settings: Settings) -> None:
-        self._engine = Engine(settings)
+        `annotate` and `annotate_to` work as usual. An entity's ``kb_id_``, or else its label, is its concept, and
+        medspaCy's flags, cues and sections are carried over. Later changes to `nlp` count, and change `fingerprint`.
+
+        Parameters
+        ----------
+        nlp : spacy.Language
+        spans : str, optional
+            The span group that holds the mentions. By default they are ``doc.ents`` and medspaCy's group.
+
+        Examples
+        --------
+        >>> import pandas as pd, spacy
+        >>> nlp = spacy.blank("en")
+        >>> nlp.add_pipe("entity_ruler").add_patterns([{"label": "FEVER", "pattern": "febrile"}])
+        >>> notes = pd.DataFrame({"patient_id": ["1"], "note_id": "a", "date": "2024-05-01", "text": "Was febrile."})
+        >>> Annotator.from_pipeline(nlp).annotate(notes)[["start", "text", "concept"]]
+           start     text concept
+        0      4  febrile   FEVER
+        """
+        from spacy.language import Language
+
+        from phenokit.notes.foreign import PipelineRunner
+
+        if not isinstance(nlp, Language):
+            raise InputError(f"from_pipeline takes a pipeline, such as medspacy.load(), not a {type(nlp).__name__}.")
+        annotator = cls.__new__(cls)
+        annotator.__setstate__(PipelineRunner(nlp, spans))
+        return annotator
+
+    def __getstate__(self) -> "Settings | PipelineRunner":
+        return self._pipeline or self._engine.settings
+
+    def __setstate__(self, state: "Settings | PipelineRunner") -> None:
+        self._own_engine, self._runner = (Engine(state), None) if isinstance(state, Settings) else (None, state)
+
+    @property
+    def _engine(self) -> Engine:
+        """The annotator's own engine, or that of the phenokit component in the user's pipeline."""
+        if self._own_engine is not None:
+            return self._own_engine
+        for _, component in self.nlp.components:
+            if isinstance(engine := getattr(component, "engine", None), Engine):
+                return engine
+        raise _NoSettings("This annotator runs your own pipeline, and has no dictionary or rules. Change its .nlp.")
+
+    @property
+    def _pipeline(self) -> "PipelineRunner | None":
+        """The pipeline that notes must go through, unless the engine alone gives the same."""
+        if self._runner is None or self._own_engine is None:
+            return self._runner
+        from phenokit.notes.pipeline import is_unchanged
+
+        return None if is_unchanged(self._runner.nlp, self._own_engine) else self._runner
 
     @property
     def dictionary(self) -> Dictionary:
         """The terms to find."""
-        return self._engine.settings.dictionary
+        return self._engine.dictionary
 
     @dictionary.setter
     def dictionary(self, dictionary: DictionarySource) -> None:
-        self._engine.change(dictionary=Dictionary.load(dictionary))
+        terms, target_rules = _read_dictionary(dictionary)
+        self._engine.change(dictionary=terms, site_rules=self._rule_files(given_as_dictionary=False) + target_rules)
 
     @property
     def rules(self) -> tuple[Mapping[str, Any], ...]:
         """The site's changes to the rules: a copy of each file's content."""
-        return tuple(deepcopy(content) for _, content in self._engine.settings.site_rules)
+        return tuple(deepcopy(content) for _, content in self._rule_files(given_as_dictionary=False))
 
     @rules.setter
     def rules(self, rules: RuleSource | Iterable[RuleSource]) -> None:
-        self._engine.change(site_rules=read_rule_files(rules))
+        self._engine.change(site_rules=_read_rules(rules) + self._rule_files(given_as_dictionary=True))
+
+    def _rule_files(self, given_as_dictionary: bool) -> tuple[RuleFile, ...]:
+        files = self._engine.settings.site_rules
+        return tuple(file for file in files if (file[0] == _GIVEN_AS_DICTIONARY) == given_as_dictionary)
 
     @property
     def spelling(self) -> bool:
@@ -158,18 +225,27 @@ class Annotator:
     @property
     def fingerprint(self) -> str:
         """A digest of the dictionary, rules, settings and version: of all that mentions depend on besides the notes."""
-        return self._engine.fingerprint
+        return (self._pipeline or self._engine).fingerprint
 
-    @cached_property
+    @property
+    def chunk_bytes(self) -> int | None:
+        """The most text that a job should hand over at once, if less than usual."""
+        return pipeline.chunk_bytes if (pipeline := self._pipeline) else None
+
+    @property
     def nlp(self) -> "Language":
         """The same logic as a spaCy pipeline.
 
         Mentions are ``doc.ents``, with medspaCy's ``is_negated``, ``is_family``, ``is_historical``,
         ``is_hypothetical`` and ``is_uncertain``. Entities already on a ``Doc`` are kept and get the same flags.
+        Once a component is added or the tokenizer is replaced, `annotate` runs this pipeline, which is slower.
         """
-        from phenokit.notes.pipeline import make_language
+        if self._runner is None:
+            from phenokit.notes.foreign import PipelineRunner
+            from phenokit.notes.pipeline import make_language
 
-        return make_language(self._engine)
+            self._runner = PipelineRunner(make_language(self._engine))
+        return self._runner.nlp
 
     def annotate(
         self, notes: RecordsLike, workers: int | None = None, cluster: "Cluster | None" = None
@@ -194,7 +270,8 @@ class Annotator:
         """
         from phenokit import jobs
 
-        return jobs.annotate(self, notes, workers=workers, cluster=cluster).to_pandas(date_as_object=False)
+        with self._job():
+            return jobs.annotate(self, notes, workers=workers, cluster=cluster).to_pandas(date_as_object=False)
 
     def annotate_to(
         self,
@@ -223,10 +300,16 @@ class Annotator:
         """
         from phenokit import jobs
 
-        return jobs.annotate_to(self, notes, out, workers=workers, cluster=cluster, overwrite=overwrite)
+        with self._job():
+            return jobs.annotate_to(self, notes, out, workers=workers, cluster=cluster, overwrite=overwrite)
+
+    def _job(self) -> AbstractContextManager[None]:
+        return pipeline.job() if (pipeline := self._pipeline) else nullcontext()
 
     def annotate_batch(self, notes: pa.RecordBatch) -> pa.Table:
         """Return the mentions in a batch of ``schema.NOTES`` as a table of ``schema.MENTIONS``, on one core."""
+        if pipeline := self._pipeline:
+            return pipeline.annotate_batch(notes)
         sizes = pc.binary_length(notes["text"]).fill_null(0).to_numpy()
         cuts = np.flatnonzero(np.diff((sizes.cumsum() - sizes) // _CHUNK_BYTES)) + 1
         batches = []
@@ -237,6 +320,23 @@ class Annotator:
                 arrays = [_as_column(columns.get(field.name), field.type, len(reading.note)) for field in MENTIONS]
                 batches.append(pa.record_batch(arrays, schema=MENTIONS))
         return pa.Table.from_batches(batches, MENTIONS)
+
+
+class _NoSettings(InputError, AttributeError):
+    """An annotator of a user's pipeline lacks phenokit's settings. As an AttributeError, ``hasattr`` can ask."""
+
+
+def _read_dictionary(source: Any) -> tuple[Dictionary, tuple[RuleFile, ...]]:
+    """Return the dictionary, and a rule file of any TargetRules that were given with it or in its place."""
+    others, rule_files = split_off_rule_objects(source, _GIVEN_AS_DICTIONARY)
+    if not rule_files:
+        return Dictionary.load(source), ()
+    return Dictionary.load(others) if others else Dictionary.empty(), rule_files
+
+
+def _read_rules(sources: Any) -> tuple[RuleFile, ...]:
+    others, rule_files = split_off_rule_objects(sources, "rules")
+    return read_rule_files(others) + rule_files
 
 
 def _as_column(values: pa.Array | np.ndarray | None, kind: pa.DataType, length: int) -> pa.Array:

@@ -1,6 +1,7 @@
 """Settings and the reader compiled from them, which always change together."""
 
 import hashlib
+import json
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +15,8 @@ from phenokit.notes.outline import Outline
 from phenokit.notes.reader import Placed, Reader, Reading
 from phenokit.notes.rules import Rules
 from phenokit.notes.settings import Settings
+from phenokit.notes.target_rules import TargetRules, as_matches
+from phenokit.notes.values import Measures
 
 
 class Engine:
@@ -37,11 +40,13 @@ class Engine:
 
             detector = Abbreviations()
         rules = Rules.load([*settings.base_rules, *settings.site_rules])
-        reader = Reader(
-            settings.dictionary, rules, settings.spelling, detector, loose=settings.loose, nested=settings.nested
-        )
+        targets = TargetRules(settings.site_rules)
+        dictionary = targets.added_to(settings.dictionary)
+        measures = Measures(dictionary)
+        reader = Reader(dictionary, rules, settings.spelling, detector, loose=settings.loose, nested=settings.nested)
         with self._lock:
             self.settings, self.reader, self._rules = settings, reader, rules
+            self.dictionary, self._targets, self._measures = dictionary, targets, measures
             self._fingerprint: str | None = None
 
     def change(self, **fields: object) -> None:
@@ -58,6 +63,7 @@ class Engine:
                     __version__,
                     self.settings.dictionary.fingerprint,
                     self._rules.fingerprint,
+                    json.dumps([rule | {"source": ""} for rule in self._targets.rules], sort_keys=True),
                     speller and speller.fingerprint,
                     self.settings.abbreviations,
                     self.settings.loose,
@@ -72,7 +78,14 @@ class Engine:
     ) -> Reading | None:
         """Return the mentions in `texts`, if there are any."""
         with self._lock:
-            return self.reader.read(texts, entities, starts)
+            reading = self.reader.read(texts, entities, starts)
+            if hits := self._targets.find(texts, entities, reading):
+                placed = [(hit.note, hit.start, hit.end, hit.rule["category"]) for hit in hits]
+                reading = self.reader.read(texts, [*entities, *placed], starts)
+                reading = reading and as_matches(reading, hits, len(entities))
+            if reading is not None and self._measures:
+                reading.columns.update(self._measures.read(texts, reading.note, reading.columns))
+            return reading
 
     def outline(self, texts: pa.Array) -> Outline | None:
         """Return the sentences and sections of `texts` that have no mention."""

@@ -6,21 +6,13 @@ from typing import Any
 import numpy as np
 from spacy.tokens import Doc, Span
 
-from phenokit.core.schema import FLAGS
+from phenokit.core.schema import FLAG_CATEGORIES, FLAGS
 from phenokit.notes.context.scope import medspacy_context
 from phenokit.notes.outline import Stretch
 
 _context = medspacy_context()
 
 from medspacy.section_detection import Section, SectionRule  # noqa: E402
-
-CATEGORIES = {
-    "negated": "NEGATED_EXISTENCE",
-    "family": "FAMILY",
-    "historical": "HISTORICAL",
-    "hypothetical": "HYPOTHETICAL",
-    "uncertain": "POSSIBLE_EXISTENCE",
-}
 
 
 class _Modifier(_context.ConTextModifier):  # type: ignore[name-defined]
@@ -80,8 +72,8 @@ def add_mentions(doc: Doc, mentions: Iterable[tuple[Span, dict[str, Any], Mappin
         known = {(*modifier.modifier_span, modifier.category) for modifier in extensions.modifiers}
         for flag, (start, end) in cues.items():
             cue = doc.char_span(start, end, alignment_mode="expand")
-            if cue is not None and (key := (cue.start, cue.end, CATEGORIES[flag])) not in known:
-                modifier = modifiers[key] = _reaching(entity, cue, CATEGORIES[flag], modifiers.get(key))
+            if cue is not None and (key := (cue.start, cue.end, FLAG_CATEGORIES[flag])) not in known:
+                modifier = modifiers[key] = _reaching(entity, cue, FLAG_CATEGORIES[flag], modifiers.get(key))
                 extensions.modifiers = (*extensions.modifiers, modifier)
                 edges.append((entity, modifier))
         extensions.cues = dict(cues)

@@ -77,3 +77,9 @@ def make_language(engine: "Engine") -> Language:
     nlp.max_length = _LONGEST_TEXT
     cast("Component", nlp.add_pipe("phenokit")).engine = engine
     return nlp
+
+
+def is_unchanged(nlp: Language, engine: "Engine") -> bool:
+    """Tell whether a pipeline is still as `make_language` made it."""
+    engines = [getattr(component, "engine", None) for _, component in nlp.pipeline]
+    return engines == [engine] and type(nlp.tokenizer) is Tokenizer

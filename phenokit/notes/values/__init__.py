@@ -1,0 +1,5 @@
+"""The number and unit that a note gives for a measurement."""
+
+from phenokit.notes.values.measures import Measures
+
+__all__ = ["Measures"]
