@@ -73,7 +73,8 @@ def build_features(
         Further columns such as ``NEGATED:C0011615``: "negated", "family", "negated_family", "hypothetical",
         "historical" or "uncertain".
     values : str, several, or dict
-        Codes whose values become a column: ``"LOINC:39156-5"``, or ``{"BMI": [...]}`` to name and pool them. Each
+        Codes, and concepts of the mentions, whose values become a column: ``"LOINC:39156-5"``, or
+        ``{"BMI": ["LOINC:39156-5", "LOCAL:body_mass_index"]}`` to name and pool them. Each
         column is in one unit, which its name may ask for, as in ``"weight [kg]"``.
     value_summary : {"median", "mean", "min", "max", "first", "last"}
         How a patient's values become one.
@@ -97,9 +98,9 @@ def build_features(
     tables = _as_tables(patients=patients, notes=notes, codes=codes)
     if not tables and mentions is None:
         raise InputError("There is nothing to count. Give at least one of notes, mentions, codes and patients.")
-    if codes is None and (values or phecodes is not None):
-        raise InputError("Values and phecodes are made from codes. Give codes too.")
-    policy, measures = Policy(count, several(ignore), several(also)), value_columns(values)
+    _require_sources(codes is not None, mentions is not None, values, phecodes)
+    policy = Policy(count, several(ignore), several(also))
+    measures = value_columns(values, codes is not None, mentions is not None)
     query = summary_query(value_summary)
     phecodes = None if phecodes is None else PhecodeMap.load(phecodes)
     if not isinstance(dictionary, Dictionary | None):
@@ -115,7 +116,7 @@ def build_features(
         accounting, other_notes = _take_in(counter, tables, found, measurements)
         if found:
             known = [] if dictionary is None else dictionary.concepts.index.tolist()
-            counter.add_mentions(found, policy, known, other_notes)
+            counter.add_mentions(found, policy, known, other_notes, measurements)
             accounting["tables"]["mentions"] = found.accounting.to_dict()
         _account_for_patients(counter, accounting)
         _account_for_births(counter.reconcile_births(), accounting)
@@ -172,6 +173,13 @@ def build_phenome(
     cuis = None if cuis is None else read_cuis(cuis)  # a wrong file should fail before the long part
     features = build_features(phecodes=phecodes, **inputs)
     return features, phecodes.phenotypes(features, cuis=cuis, min_patients=min_patients)
+
+
+def _require_sources(has_codes: bool, has_mentions: bool, values: Values, phecodes: PhecodeSource | None) -> None:
+    if phecodes is not None and not has_codes:
+        raise InputError("Phecodes are made from codes. Give codes too.")
+    if values and not (has_codes or has_mentions):
+        raise InputError("Values are made from codes or mentions. Give codes too, or mentions.")
 
 
 def _as_tables(**given: RecordsLike | None) -> dict[str, Records]:

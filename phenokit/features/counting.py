@@ -18,6 +18,7 @@ from phenokit.features.values import Measurements, ages
 from phenokit.io.mentions import Mentions
 
 _Cells = Iterator[list[np.ndarray]]
+_VALUE_COLUMNS = ["date", "value", "unit", "comparator", "diastolic"]
 _NOTE_COLUMNS = ["patient_id", "note_id", "date"]
 
 
@@ -78,18 +79,28 @@ class EventCounter:
         self._people = self._people.set_column(schema.PATIENTS.get_field_index("birth_date"), "birth_date", births)
         return changed
 
-    def add_mentions(self, mentions: Mentions, policy: Policy, known: Sequence[str], only_of_notes: bool) -> None:
-        """Take in the mentions that count. The `known` concepts get a column even if nothing mentions them."""
+    def add_mentions(
+        self, mentions: Mentions, policy: Policy, known: Sequence[str], only_of_notes: bool, measurements: Measurements
+    ) -> None:
+        """Take in the mentions that count, and hand the patient's own values to `measurements`.
+
+        The `known` concepts get a column even if nothing mentions them.
+        """
         unit, dated = UNITS[policy.count], "notes" not in self._members
         self.concepts = {kind: Numbering() for kind in ("concept", *policy.also)}
         self.concepts["concept"](pa.chunked_array([known], pa.string()))
         required = ["patient_id", "concept", *([unit] if unit else []), *(["note_id"] if only_of_notes else [])]
-        batches = mentions.batches(required, [*schema.FLAGS, *(["date"] if dated else [])])
+        measured = _VALUE_COLUMNS if len(measurements.sources) and not mentions.lacks(["value"]) else []
+        batches = mentions.batches(required, [*schema.FLAGS, *(["date"] if dated else []), *measured])
         if only_of_notes:
             batches = self._of_known_notes(batches, mentions)
         for patient, block in self._numbered("mentions", batches):
             if dated:
                 self._events.add("mention_days", patient=patient, day=_days(block))
+            if measured:
+                # A negation is passed over: in "no pain, BP 120/80" it reaches the name, but cannot deny the number.
+                own = np.flatnonzero(~(block["family"].to_numpy() | block["hypothetical"].to_numpy()))
+                measurements.add(patient[own], block["concept"].take(own), block.take(own))
             # A concept that is only ever negated has a count of 0, which is not the same as having no column.
             concepts = self.concepts["concept"](block["concept"])
             for kind, mask in policy.selections(block):

@@ -35,11 +35,21 @@ def several(names: str | Sequence[str]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
 
 
-def value_columns(values: Values) -> dict[str, list[str]]:
-    """Return the name of each value column, with the code columns whose values it pools."""
-    if isinstance(values, Mapping):
-        return {f"VALUE:{name}": [_code_column(code) for code in several(codes)] for name, codes in values.items()}
-    return {f"VALUE:{code}": [code] for code in map(_code_column, several(values))}
+def value_columns(values: Values, has_codes: bool = True, has_mentions: bool = False) -> dict[str, list[str]]:
+    """Return the name of each value column, with the code columns and concepts whose values it pools."""
+
+    def sources(name: str) -> list[str]:
+        if not has_mentions:
+            return [_code_column(name)]
+        # An id such as LOCAL:bmi may be a code, which has one form of many spellings, or a concept, which has not.
+        return [*([_code_column(name)] if has_codes and ":" in name else []), name]
+
+    if not isinstance(values, Mapping):
+        values = {sources(name)[0]: name for name in several(values)}
+    return {
+        f"VALUE:{column}": list(dict.fromkeys(source for name in several(names) for source in sources(name)))
+        for column, names in values.items()
+    }
 
 
 def _code_column(name: str) -> str:
@@ -47,6 +57,10 @@ def _code_column(name: str) -> str:
     if not code:
         raise InputError(f"values has {name!r}. Give the system and the code, as in 'LOINC:39156-5'.")
     return f"{canonical_system(system)}:{canonical_code(system, code)}"
+
+
+def _is_named_after_id(name: str, sources: Sequence[str]) -> bool:
+    return bool(sources) and name.casefold() == f"VALUE:{sources[-1]}".casefold()
 
 
 def summary_query(summary: str) -> str:
@@ -121,7 +135,7 @@ class Measurements:
     def summarise(self, patients: int) -> Iterator[tuple[str, str, np.ndarray]]:
         """Yield the name, label and cells of each column. Blood pressures add a column for the diastolic."""
         conversions = []
-        for name, sources in self._columns.items():
+        for name, sources in self._named().items():
             for is_diastolic in (False, True):
                 its = {n: s for n, s in self._series.values() if s.source in sources and s.is_diastolic == is_diastolic}
                 if its or not is_diastolic:
@@ -137,6 +151,14 @@ class Measurements:
             label, unit = name.removeprefix("VALUE:"), account["unit"]
             yield name, f"{label} [{unit}]" if unit and f"[{unit}]" not in label else label, column
 
+    def _named(self) -> dict[str, Sequence[str]]:
+        """Return the columns. One that was named after an id keeps the id's own spelling if it proved a concept."""
+        met = {series.source for _, series in self._series.values()}
+        return {
+            f"VALUE:{sources[-1]}" if _is_named_after_id(name, sources) and sources[-1] in met else name: sources
+            for name, sources in self._columns.items()
+        }
+
     def _pool(self, name: str, series: Mapping[int, Series], column: str) -> list[tuple[int, int, float, float]]:
         """Account for one column, and return the rows that take its series to its unit."""
         pool, position = CommonUnit(name, list(series.values())), len(self.accounting)
@@ -150,7 +172,7 @@ class Measurements:
         }
         if not series:
             message = (
-                f"No row of the codes has a value for {listing(self._columns[name])}, so {name} is unknown for all."
+                f"No code or mention has a value for {listing(self._columns[name])}, so {name} is unknown for all."
             )
             warnings.warn(message, PhenokitWarning, stacklevel=4)
         if account["left_out"]:

@@ -29,7 +29,14 @@ _KEYS: dict[str, dict[str, Any]] = {
     "context_rules": _SHARED | {"direction": str, "max_targets": int, "allowed_types": list, "excluded_types": list},
     "section_rules": _SHARED | {"parents": list, "parent_required": bool},
 }
-_PARTS = {"context_rules": list, "section_rules": list, "word_lists": dict, "categories": dict, "sections": dict}
+_PARTS = {
+    "context_rules": list,
+    "section_rules": list,
+    "target_rules": list,
+    "word_lists": dict,
+    "categories": dict,
+    "sections": dict,
+}
 
 
 @dataclass
@@ -174,12 +181,12 @@ def _read(source: RuleSource) -> RuleFile:
     except json.JSONDecodeError as error:
         raise InputError(f"{name}, line {error.lineno}: this is not valid JSON ({error.msg}).") from None
     except TypeError:
-        raise InputError("rules: give a JSON file, or its content as a dict; a medspaCy rule has .to_dict().") from None
+        raise InputError("rules: give a JSON file, its content as a dict, or medspaCy's rule objects.") from None
     parts = _PARTS | {"remove": list}
     if not isinstance(content, dict) or not all(isinstance(content[key], parts.get(key, ())) for key in content):
         raise InputError(
-            f"{name}: a rule file is one object, with the lists 'context_rules', 'section_rules' or 'remove', or the "
-            "objects 'word_lists', 'categories' or 'sections', and nothing else."
+            f"{name}: a rule file is one object, with the lists 'context_rules', 'section_rules', 'target_rules' or "
+            "'remove', or the objects 'word_lists', 'categories' or 'sections', and nothing else."
         )
     return name, content
 

@@ -1,10 +1,8 @@
 """What an annotator is made from, and the form in which a saved pipeline keeps it."""
 
-import gzip
 import json
 import warnings
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 
 from phenokit.core.errors import InputError, PhenokitWarning
@@ -12,7 +10,7 @@ from phenokit.core.formats import Format, State
 from phenokit.core.version import __version__
 from phenokit.dictionary import Dictionary
 from phenokit.dictionary.words import word_lists_fingerprint
-from phenokit.notes.rules import RuleFile, bundled_rule_files
+from phenokit.notes.rules import RuleFile, bundled_rule_files, first_release_rule_files
 
 _WORD_LISTS_OF_VERSION_1 = "5f40765d519a08dae7597c556aad1d78"
 
@@ -24,11 +22,10 @@ def _add_dictionary_and_base_rules(state: State) -> State:
     """
     folder = state["dictionary_folder"]
     dictionary = Dictionary.load(folder) if folder else Dictionary.empty()
-    base_rules = files("phenokit.notes").joinpath("rules_of_0.1.0.json.gz").read_bytes()
     return {
         "phenokit": "0.1.0",
         "dictionary": dictionary.to_state(),
-        "base_rules": json.loads(gzip.decompress(base_rules)),
+        "base_rules": first_release_rule_files(),
         "site_rules": [["rules", content] for content in state["rules"]],
         "spelling": state["spelling"],
         "abbreviations": state["abbreviations"],

@@ -78,6 +78,7 @@ _SPELLINGS = {
     "micromole": Unit("moles", 1e-6),
     "milliequivalent": Unit("equivalents", 1e-3),
     "iu unit units": Unit("units"),
+    "kiu": Unit("units", 1e3),
     "miu": Unit("units", 1e-3),
     "uiu mciu": Unit("units", 1e-6),
     "s sec second seconds": Unit("time"),

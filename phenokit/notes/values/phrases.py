@@ -42,14 +42,15 @@ _LINKING = _words(
     "visit admission arrival presentation discharge office clinic home here rest echo echocardiogram tte "
     "levels? scores? values? results? readings? index total serum poc calc manual systolic sitting standing supine "
     "normal stable unchanged good excellent preserved elevated raised high low reduced depressed well controlled "
-    "mildly moderately severely markedly slightly significantly very"
+    "mildly moderately severely markedly slightly significantly very so"
 )
 # After one of these a bare number is the size of the change: "EF improved 10%".
 _CHANGED = _words(
     "improved increased decreased dropped fell fallen rose risen declined worsened climbed recovered went gone came "
     "come trended up down"
 )
-_RANGED = r"(?:in\sthe\srange|rang(?:es?|ed|ing)(?=\s(?:from|between)))\b"
+_RANGED = r"(?:in\sthe\srange|(?:rang|var)(?:es?|ed|ing|ie[sd]|ying)(?=\s(?:from|between)))\b"
+_METHOD = r"(?:by|via|per)\s(?!about|approx|around|nearly|over|more|less|at\b)[a-z][a-z']*\b(?:\smethod)?"
 _AGAINST_GOAL = r"(?:not\s)?(?:at|above|below|over)\s(?:goal|target)(?=\s?[,:(]|\sat\b)"
 # Another name for it, or its unit: "ejection fraction (EF)", "BMI (kg/m2)". Or the normal range before the result.
 _BRACKETS = r"\((?P<bracketed>[a-z%][\w/%².^ -]{0,24})\)"
@@ -66,7 +67,7 @@ _SPACE = r"(?:[^\S\n]|\n(?=[^\S\n]*(?:[a-z]+\s[^\n]*|[<>]?\d[\d./]*+(?<!\.)(?: ?
 def gap(top: float) -> re.Pattern[str]:
     """Return the words that may link a name to its number. A score out of `top`, such as 12/27, is no date."""
     date = rf"(?!\d+/{top:g}\b(?!/))(?:{_DATE})"
-    items = [date, _RANGED, _AGAINST_GOAL, _LINKING, _CHANGED, _NORMAL_RANGE, _BRACKETS, _MARK]
+    items = [date, _RANGED, _METHOD, _AGAINST_GOAL, _LINKING, _CHANGED, _NORMAL_RANGE, _BRACKETS, _MARK]
     return _compile(rf"(?:{_SPACE}(?:{'|'.join(items)})){{0,14}}+{_SPACE}")
 
 
@@ -74,7 +75,7 @@ def gap(top: float) -> re.Pattern[str]:
 _OTHER_CLAUSE = _words("and or with but by after before because which that while if goal target than from should will")
 LOOSE_GAP = _compile(rf"(?:\s(?!{_OTHER_CLAUSE})[a-z'-]+){{1,7}}?\s(?:was|is|were)\s(?:about\s|approximately\s)?")
 ENDS_IN_CHANGE = _compile(rf"\b{_CHANGED}(?:\s(?:about|around|approximately|nearly))?\s*$")
-HAS_RANGED = _compile(r"\brang")
+HAS_RANGED = _compile(r"\b(?:rang|var[iy])")
 HAS_GOAL = _compile(_words("goal target"))
 
 # The number

@@ -106,7 +106,7 @@ def _read_span(text: str, gap: re.Match[str], measure: Measure) -> _Found | None
         return None
     is_between = bool(opener and opener[0].lower().startswith("between"))
     joiner = phrases.JOINS_SPAN.match(text, first.end)
-    if not joiner or bool(joiner["and"]) != is_between or not phrases.QUANTITY.match(text, joiner.end()):
+    if not joiner or (joiner["and"] and not is_between) or not phrases.QUANTITY.match(text, joiner.end()):
         return None if opener else first  # "down from 8.5" gives only what it was
     last = _read_quantity(text, joiner.end(), measure)
     if last is None:
