@@ -6,7 +6,6 @@ the term.
 
 import argparse
 import gzip
-import hashlib
 import json
 import re
 from collections.abc import Iterable
@@ -78,9 +77,9 @@ def agreement(data: Path) -> tuple[int, int]:
     columns = ["note_id", "start", "end", "concept", *FLAGS]
     bulk = set(annotator.annotate(notes, workers=1)[columns].itertuples(index=False, name=None))
     piped = {
-        (note, ent.start_char, ent.end_char, ent.label_, *(ent._.get(f"is_{flag}") for flag in FLAGS))
+        (note, span.start_char, span.end_char, span.label_, *(span._.get(f"is_{flag}") for flag in FLAGS))
         for note, doc in zip(notes["note_id"], annotator.nlp.pipe(notes["text"]), strict=True)
-        for ent in doc.ents
+        for span in doc.spans["phenokit"]
     }
     return len(bulk | piped), len(bulk & piped)
 
@@ -112,7 +111,6 @@ def score_case_reports(data: Path, tools: list[Language]) -> None:
     reports = read(data / "labelled" / "maccrobat.jsonl.gz")
     spans = pd.DataFrame(
         {
-            "report": report["id"],
             "negated": span["polarity"] == "NEG",
             "uncertain": span["polarity"] in ("UNCERTAIN", "MAYBE_POS", "MAYBE_NEG"),
             "gone": GONE.search(line_of(report["text"], span["start"])) is not None,
@@ -124,13 +122,10 @@ def score_case_reports(data: Path, tools: list[Language]) -> None:
         pd.DataFrame([flags for report in reports for flags in flags_of_given(nlp, report["text"], report["spans"])])
         for nlp in tools
     ]
-    is_held_out = spans["report"].map(lambda report: hashlib.sha256(report.encode()).digest()[0] % 5 == 0)
-    for part, used in [("development", spans[~is_held_out]), ("held-out", spans[is_held_out]), ("all", spans)]:
-        name = f"MACCROBAT, {part}, {used['report'].nunique()} reports"
-        present = used["negated"][~used["gone"]]
-        print_f1(name, f"negated ({used['negated'].sum()})", "negated", used["negated"], answers)
-        print_f1(name, f"negated, without findings that have gone ({present.sum()})", "negated", present, answers)
-        print_f1(name, f"uncertain ({used['uncertain'].sum()})", "uncertain", used["uncertain"], answers)
+    name, present = f"MACCROBAT, {len(reports)} case reports", spans["negated"][~spans["gone"]]
+    print_f1(name, "negated", "negated", spans["negated"], answers)
+    print_f1(name, "negated, without sentences about findings that have gone", "negated", present, answers)
+    print_f1(name, "uncertain", "uncertain", spans["uncertain"], answers)
 
 
 def score_snippets(data: Path) -> None:
