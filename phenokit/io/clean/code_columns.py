@@ -1,6 +1,7 @@
 """Tables with several codes in a row, each of which gets a row of its own."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,9 +18,9 @@ from phenokit.io.tables.raw import ROW
 
 # No two of these systems have codes of one form.
 _PROCEDURE_FORMS = {
-    "ICD9PROC": re.compile(r"\d\d?\.\d\d?|\d{2,4}"),
+    "ICD9PROC": re.compile(r"\d\d?[.,]\d\d?|\d{2,4}"),
     "ICD10PCS": re.compile(r"[0-9A-HJ-NP-Z]{7}"),
-    "CPT": re.compile(r"\d{4}[0-9A-Z]"),
+    "CPT": re.compile(r"\d{4}[0-9A-Z]|\d{5}\.0"),
     "HCPCS": re.compile(r"[A-Z]\d{4}"),
 }
 _FOR_PROCEDURES = {"ICD9CM": "ICD9PROC", "ICD10CM": "ICD10PCS", "ICD": None}
@@ -81,7 +82,8 @@ def procedure_systems(systems: pa.Array, codes: pa.Array) -> pa.Array:
         return None if name in MISSING else _FOR_PROCEDURES.get(system := canonical_system(name), system)
 
     def by_form(code: str) -> str:
-        return next((system for system, form in _PROCEDURE_FORMS.items() if form.fullmatch(code.upper())), "LOCAL")
+        code = unicodedata.normalize("NFKC", code).upper()
+        return next((system for system, form in _PROCEDURE_FORMS.items() if form.fullmatch(code)), "LOCAL")
 
     named = each_distinct(labels(systems), by_name, pa.string())
     return pc.coalesce(named, each_distinct(labels(codes), by_form, pa.string()))

@@ -78,7 +78,12 @@ def first_cells(table: RawTable, columns: Collection[str]) -> dict[str, list[str
 
 
 def names_systems(column: str, cells: Collection[str]) -> bool:
-    """Tell whether all cells name a system. CMS's 0 for ICD-10 is, by itself, also any flag that is never set."""
+    """Tell a column of systems: one cell spells out a system such as CPT, or all could stand for one.
+
+    CMS's 0 for ICD-10 is, by itself, also any flag that is never set.
+    """
+    if any(len(cell) > 2 and cell[0].isalpha() and canonical_system(cell) in KNOWN_SYSTEMS - {"ICD"} for cell in cells):
+        return True
     is_idle_flag = set(cells) == {"0"} and not re.search("icd|ver|vrsn", column.lower())
     return not is_idle_flag and all(canonical_system(cell) in KNOWN_SYSTEMS for cell in cells)
 

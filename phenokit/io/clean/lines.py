@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from phenokit.core.errors import InputError
 from phenokit.io.accounting import Accounting, NoteId
-from phenokit.io.clean.cells import ids, labels
+from phenokit.io.clean.cells import Numbers, ids, labels
 from phenokit.io.missing import MISSING_TEXT
 from phenokit.io.tables.arrays import texts
 from phenokit.io.tables.raw import ROW, note_batches
@@ -83,20 +83,16 @@ def _lines(batch: pa.RecordBatch, name: str, account: Accounting) -> Iterator[tu
     def cells(column: str) -> pa.Array:
         return labels(batch[column]) if column in batch.schema.names else pa.nulls(len(batch), pa.string())
 
-    def numbers(column: str) -> pa.Array:
-        found = cells(column)
-        return pc.if_else(pc.match_substring_regex(found, r"^\d+(\.\d+)?$"), found, None).cast(pa.float64())
-
-    note, line = ids(batch["note_id"], f"{name}, column 'note_id',"), numbers("line")
+    note, line = ids(batch["note_id"], f"{name}, column 'note_id',"), Numbers()(cells("line"))
     text = texts(batch["text"], pa.large_string()).fill_null("")
-    if (is_null := pc.is_in(text, pa.array(MISSING_TEXT, pa.large_string()))).true_count:
+    if (is_null := pc.match_substring_regex(text, f"^{MISSING_TEXT.pattern}$")).true_count:
         text = pc.if_else(is_null, "", text)
     placed = pc.and_(note.is_valid(), line.is_valid())
     empty = pc.and_(pc.and_(note.is_null(), cells("patient_id").is_null()), is_null)
     account.read -= empty.true_count
     if lost := batch[ROW].filter(pc.invert(pc.or_(placed, empty))).to_pylist():
         account.reject("no note id or line number", (f"row {row}" for row in lost), len(lost))
-    columns = [note, numbers("version"), line, pc.utf8_length(text), batch[ROW], *map(cells, _DETAILS), text]
+    columns = [note, Numbers()(cells("version")), line, pc.utf8_length(text), batch[ROW], *map(cells, _DETAILS), text]
     return zip(*(column.filter(placed).to_pylist() for column in columns), strict=True)
 
 
@@ -120,12 +116,15 @@ def _cuts(store: sqlite3.Connection) -> _Cuts:
 
 
 def _is_one_note(lines: list[_Line]) -> bool:
-    one_patient = len({line.patient_id for line in lines} - {None}) < 2
-    return one_patient and len({(line.number, line.text) for line in lines}) == len({line.number for line in lines})
+    numbers = len({line.number for line in lines})
+    one_text_each = numbers == len(lines) or numbers == len({(line.number, line.text) for line in lines})
+    return one_text_each and len({line.patient_id for line in lines} - {None}) < 2
 
 
 def _notes(lines: list[_Line], account: Accounting) -> list[list[_Line]]:
     """Return the notes under one id. There are several where each patient's or each day's are numbered anew."""
+    if lines[0].version == lines[-1].version and _is_one_note(lines):
+        return [lines]
     latest = {line.patient_id: line.version for line in reversed(lines)}
     kept = [line for line in lines if line.version == latest[line.patient_id] and line.patient_id]
     kept += [line for line in lines if line.version == lines[0].version and not line.patient_id]

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.io.accounting import Accounting
-from phenokit.io.clean.cells import labels
+from phenokit.io.clean.cells import labels, number_readings
 from phenokit.io.clean.cleaning import SCHEMAS, Rows
 from phenokit.io.clean.code_columns import CodeColumn, one_code_a_row, paired_lists
 from phenokit.io.clean.column_names import find_code_columns, first_cells, named_like_codes, names_systems
@@ -54,7 +54,7 @@ SYNONYMS = {
 _LOOKS_LIKE = {
     "line": re.compile(r"(note|text)?(line|chunk|segment|part|piece)(id|no|num|nbr|number|index|idx|seq|order)?"),
     "system": re.compile(
-        r".*(vocab|terminology|(cod(e|ing)|icd|dx|diag(nosis)?)(system|sys|set|type|ver)).*|icdflag|flag"
+        r".*(vocab|terminology|(cod(e|ing)|icd|dx|diag(nosis)?)(system|sys|set|type|ver)).*|icdflag|flag|type"
     ),
     "value": re.compile(r"(lab|test|numeric)?(result|value)s?(num|number|numeric|value)?"),
     "unit": re.compile(r".*(?<!comm)(units?|uom)(cd|code|name|id|conceptid|sourcevalue)?"),
@@ -62,6 +62,8 @@ _LOOKS_LIKE = {
     "birth_date": re.compile(r".*(birth(date|dt|day|year)|yob|dob)"),
 }
 _MAY_BE_SYSTEM = re.compile(r"type|flag|version|source|standard|.*vocab.*|terminology|coding|code(set|sys|scheme)")
+# Of a note that is cut into lines, only the highest version is read.
+_VERSIONS = ("note_csn_id", "note_version", "version")
 
 # For each of phenokit's columns, the table's columns that fill it. The first with a value in a row is used.
 ColumnMap = dict[str, tuple[str, ...]]
@@ -127,6 +129,8 @@ class MappedTable:
             mapped._find_codes(options)
         elif "line" in mapped.columns and "line" not in options.columns and not mapped._has_line_numbers():
             del mapped.columns["line"]
+        if "line" in mapped.columns and (versions := tuple(filter(table.has, _VERSIONS))):
+            mapped.columns.setdefault("version", versions[:1])
         return mapped
 
     def _find_codes(self, options: Options) -> None:
@@ -157,7 +161,7 @@ class MappedTable:
         if "note_id" not in self.columns:
             return False
         (cells,) = first_cells(self.table, self.columns["line"][:1]).values()
-        return bool(cells) and 2 * sum(cell.removesuffix(".0").isdecimal() for cell in cells) >= len(cells)
+        return bool(cells) and 2 * sum(bool(number_readings(cell)) for cell in cells) >= len(cells)
 
     @property
     def filled(self) -> set[str]:

@@ -96,8 +96,10 @@ def merge_patients(tables: Sequence[pa.Table], accounts: Sequence[Accounting]) -
     repeated = np.ones(len(rows), bool)
     repeated[np.unique(person, return_index=True)[1]] = False
     ends = np.cumsum([len(table) for table in tables])
+    # A death or a period of observation comes as a row of its own, and is no duplicate.
+    has_ends = any(rows[name].null_count < len(rows) for name in ("death_date", *_EXTREMES))
     for account, again, other in zip(accounts, np.split(repeated, ends), np.split(differs, ends), strict=False):
         account.kept -= int(again.sum())
-        account.drop("duplicate", int(again.sum()))
+        account.drop("joined to its patient" if has_ends else "duplicate", int(again.sum()))
         account.notice(_DIFFERING, other.sum())
     return pa.table(merged, schema=PATIENTS)

@@ -175,6 +175,8 @@ class Resources:
     def _day(self, resource: Resource) -> Any:
         if day := first(resource, *_DATES[resource["resourceType"]]):
             return day
+        if resource.keys().isdisjoint(("encounter", "context")):
+            return first(resource, *_FILING_DATES)
         references = (one for path in ("encounter", "context.encounter", "context") for one in each(resource, path))
         visit = self._links.follow(resource, next(references, None), "Encounter")
         return first(visit, *_DATES["Encounter"]) or first(resource, *_FILING_DATES)

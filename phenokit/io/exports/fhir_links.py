@@ -26,6 +26,7 @@ _KEPT = {
     "Medication": ("code",),
     "Patient": ("id", "fullUrl"),
 }
+_TYPE = re.compile(rb'"resourceType"\s*:\s*"(\w+)"')
 _TYPES: WeakKeyDictionary[JsonLines, frozenset[str]] = WeakKeyDictionary()
 
 
@@ -85,11 +86,13 @@ def resources_in(tables: Sequence[JsonLines], kind: str | None = None) -> Iterat
 def types_in(table: JsonLines) -> frozenset[str]:
     """Return the types of a file's resources. It is read to its end, unless it is named after its first type."""
     if table not in _TYPES:
-        seen = table.resource_types
-        is_of_one_type = len(seen) == 1 and min(seen).lower() in re.split(r"[^a-z]+", table.path.name.lower())
-        _TYPES[table] = frozenset(
-            seen if is_of_one_type else (str(r.get("resourceType")) for r in resources_in([table]))
-        )
+        seen = frozenset(table.resource_types)
+        is_named = len(seen) == 1 and min(seen).lower() in re.split(r"[^a-z]+", table.path.name.lower())
+        # The search is far quicker than parsing, but also finds the resources that others contain.
+        written = (name.decode() for block in table.blocks(Accounting()) for name in set(_TYPE.findall(block)))
+        if not is_named and not {*seen, "Bundle"}.issuperset(written):
+            seen = frozenset(str(resource.get("resourceType")) for resource in resources_in([table]))
+        _TYPES[table] = seen
     return _TYPES[table]
 
 

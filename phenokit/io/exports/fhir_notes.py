@@ -46,7 +46,7 @@ def text_of(resource: Resource, links: Links, encoding: str | None) -> str:
     held = dict.fromkeys((*_media(one), data) for one in attachments if isinstance(data := first(one, "data"), str))
     if any(media not in _FORMATS for media, _, data in held if data):
         reason = "attachment is not text, HTML or RTF"
-    for wanted in _FORMATS:
+    for wanted in sorted({media for media, _, _ in held if media in _FORMATS}, key=_FORMATS.index):
         pages = []
         for media, charset, data in held:
             if media == wanted and data:

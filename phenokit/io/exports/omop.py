@@ -1,6 +1,5 @@
 """The OMOP Common Data Model, as its tables stand or as All of Us's data set builder joins them."""
 
-import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 
@@ -97,7 +96,7 @@ class _EventRows:
         """Read the rows whose source concept is a diagnosis, which OMOP files wherever its standard concept belongs."""
         system, code = self._source
         by_id = each_distinct(self._source_ids, _block, pa.string())
-        has_form = each_distinct(self._values, lambda value: bool(icd_versions(value)), pa.bool_())
+        has_form = each_distinct(_only(by_id.is_valid(), self._values), lambda v: bool(icd_versions(v)), pa.bool_())
         system = pc.if_else(code.is_valid(), system, _only(has_form, by_id))
         return system, _only(pc.is_in(system, _DIAGNOSES), pc.coalesce(code, self._values))
 
@@ -113,7 +112,7 @@ class _EventRows:
         return systems, _only(systems.is_valid(), values)
 
     def unmistakable_icd_value(self) -> Reading:
-        is_plain = each_distinct(self._values, lambda value: bool(re.match(_UNMISTAKABLE, value)), pa.bool_())
+        is_plain = pc.match_substring_regex(self._values, _UNMISTAKABLE)
         if not is_plain.true_count:
             return "", pa.nulls(len(self._values), pa.string())
         systems, values = self.icd_value()

@@ -82,6 +82,10 @@ def _in_dialect(table: RawTable, layout: TableLayout) -> RawTable:
     return table
 
 
+def _is_column(name: str | None, other: str) -> bool:
+    return column_key(name or "") == column_key(other)
+
+
 def _mapped(table: RawTable, layout: TableLayout, options: Options) -> MappedTable:
     if layout.refuse and not options.columns.keys() >= set(REQUIRED[layout.kind]):
         raise InputError(f"{table.name} {layout.refuse}")
@@ -90,7 +94,8 @@ def _mapped(table: RawTable, layout: TableLayout, options: Options) -> MappedTab
         mapped = MappedTable.plain(table, layout.kind, options, layout.choices)
     else:
         mapped = MappedTable(table, layout.kind, find_columns(table, layout.kind, options, layout.choices))
-        if "code" not in options.columns and (codes := layout.codes_in(table)):
+        named = mapped.columns["code"][0] if "code" in options.columns else None
+        if codes := [code for code in layout.codes_in(table) if not named or _is_column(code.code, named)]:
             mapped.codes = codes
             mapped.columns.pop("code", None)
     mapped.words = layout.words | ({"system": layout.system} if isinstance(layout.system, dict) else {})

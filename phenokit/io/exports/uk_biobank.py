@@ -32,7 +32,7 @@ _MONTHS = {name: f"{number:02}" for number in range(1, 13) for name in (str(numb
 
 def _fields(table: RawTable) -> dict[tuple[int, int, int | None], str]:
     """Return the columns by field, instance and place in the array, which is None for a whole array in one cell."""
-    matches = ((form.fullmatch(name.lower()), name) for name in table.header for form in _SPELLINGS)
+    matches = ((form.fullmatch(name.lower().replace(" ", "_")), name) for name in table.header for form in _SPELLINGS)
     return {(int(m[1]), int(m[2] or 0), int(m[3]) if m[3] else None): name for m, name in matches if m}
 
 

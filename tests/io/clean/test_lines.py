@@ -75,3 +75,8 @@ def test_a_line_column_that_is_not_used_is_named(write, rows):
     with pytest.warns(pk.PhenokitWarning, match="not read: 'line'"):
         notes = pk.read_notes(write("m.csv", "patient_id,note_id,line,date,text", "a,1,Cardiology,2020-03-25,Gout"))
     assert rows(notes, "text") == ["Gout"]
+
+
+def test_only_the_last_version_is_joined(write, rows):
+    lines = ["a,1,1,1,2020-03-25,Draft", "a,1,1,2,2020-03-25,Gout", "a,1,2,1,2020-03-25,Well"]
+    assert rows(pk.read_notes(write("n.csv", "patient_id,note_id,version,line,date,text", *lines)), "text") == ["Well"]

@@ -147,6 +147,12 @@ def test_a_uk_biobank_code_never_takes_the_date_of_another(write, rows):
         assert rows(codes) == ["1 2019-05-06 ICD10CM I10"]
 
 
+def test_a_uk_biobank_field_that_the_user_names_keeps_its_dates(write, rows):
+    path = write("ukb.csv", "eid,p41270,p41280_a0,p41280_a1", "1,M109|I10,2011-01-05,2019-05-06")
+    codes = pk.read_codes(path, columns={"patient_id": "eid", "code": "p41270", "date": "p41280_a0"})
+    assert rows(codes, "date") == ["2011-01-05", "2019-05-06"]
+
+
 def test_uk_biobank_records(write, rows, tmp_path):
     write(
         "hesin.txt",
