@@ -50,7 +50,8 @@ class Watched:
         self.texts += notes["text"].to_pylist()
         return self.annotator.annotate_batch(notes)
 
-    annotate, annotate_to = pk.Annotator.annotate, pk.Annotator.annotate_to
+    annotate, annotate_to, _job = pk.Annotator.annotate, pk.Annotator.annotate_to, pk.Annotator._job
+    _pipeline = None
 
 
 @pytest.fixture(scope="module")

@@ -37,12 +37,12 @@ _LINKING = _words(
     "is was were are has had have been being be of at to on in as the a an her his their this that it which now still "
     "also again only just then remains? remained came back returned showed shows revealed reads? ran runs running "
     "measure[ds] measuring estimated calculated recorded reported reviewed noted found checked rechecked obtained "
-    "drawn done taken visually about around approximately approx roughly nearly "
+    "drawn done taken visually about around approximately approx roughly nearly near nearing achieved reached "
     "today yesterday currently current recently recent most last previously initially baseline morning week month year "
     "visit admission arrival presentation discharge office clinic home here rest echo echocardiogram tte "
     "levels? scores? values? results? readings? index total serum poc calc manual systolic sitting standing supine "
     "normal stable unchanged good excellent preserved elevated raised high low reduced depressed well controlled "
-    "mildly moderately severely markedly slightly significantly very so"
+    "mildly moderately severely markedly slightly significantly very so okay ok fine"
 )
 # After one of these a bare number is the size of the change: "EF improved 10%".
 _CHANGED = _words(
@@ -81,7 +81,7 @@ HAS_GOAL = _compile(_words("goal target"))
 # The number
 
 _NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+|,\d\d?(?!\d|\.\s))?|\.\d+)"
-_SIGN = r"[<>]/?=?|[≤≥]|(?:less|greater|more)\sthan(?:\sor\sequal\sto)?|below|under|above|over|at\sleast"
+_SIGN = r"[<>]/?=?|[≤≥]|(?:less|lower|greater|higher|more)\sthan(?:\sor\sequal\sto)?|below|under|above|over|at\sleast"
 QUANTITY = _compile(
     rf"(?:(?P<sign>{_SIGN})\s?)?(?P<number>(?>{_NUMBER}))(?P<half>[ -]1/2\b)?"
     r"(?:(?:\s?/\s?|\sover\s|\sout\sof\s)(?P<under>\d++)(?:-(?P<under_top>\d\d\d?)\b)?)?(?![/:.]\d)"
@@ -94,9 +94,9 @@ OPENS_SPAN = _compile(r"(?:from|between)\s(?:about\s|approximately\s)?")
 JOINS_SPAN = _compile(r"\s?(?:(?P<arrow>-+>|=>|→)|[-–—]|(?:down\s|up\s)?to\b|(?P<and>and\b))\s?")
 # What a number counts, if it is not the measurement, besides the units that io.clean.units knows.
 COUNTS_OTHER = _compile(
-    rf"[\s-]?(?:{_PERIOD}(?<!\sd)|%?\s?(?:ile|percentile|centile)|times|x\b(?!\s?\d)|[ap]m\b|y/?o\b|diastolic"
+    rf"[\s-]?(?:{_PERIOD}(?<!\sd)|%?\s?(?:ile|percentile|centile)|degrees?|times|x\b(?!\s?\d)|[ap]m\b|y/?o\b|diastolic"
     r"|del(?:etion)?\b|mutation|(?:is\s)?(?:the\s)?(?:goal|target)\b|respon(?:se|der)|(?:%\s)?(?:reduction|improvement))"
-    r"|(?:st|nd|rd|th|'?s)\b|[+)]\s?\w*\+|\+"
+    r"|(?:st|nd|rd|th|'?s)\b|\+"
 )
 ANOTHER_NUMBER = _compile(r"\s?(?:,|/|,?\sand)\s?\d")
 
@@ -109,7 +109,9 @@ WISHED = _compile(
     r"(?:[\s:]+(?!but\b|however\b)[a-z'-]+){0,4}[\s:]*$"
 )
 # A bound after these is a condition or a rule of thumb: "for eGFR <30", "no BP over 140", "a healthy BMI is under 25".
-CONDITION = _compile(r"\b(?:for|when|once|no|never|denies|patients\swith|healthy)(?:\s[a-z]+){0,2}\s$")
+CONDITION = _compile(
+    r"\b(?:for|when|once|prn|p\.r\.n\.?|as\sneeded|no|never|denies|patients\swith|healthy)(?:\s[a-z]+){0,2}\s$"
+)
 NORMAL = _compile(r"\bnormal\s$")
 IN_A_LIST = _compile(r"(?:\band\s|/)$")
 NUMBER_FIRST = _compile(r"\b(?:an?|with)\s(?=\d[\d./]*(?:\s?%)?\s$)")

@@ -10,7 +10,13 @@ from phenokit.notes.values import phrases
 _LOWEST_DIASTOLIC = 10
 # A range such as "35-40%" is one estimate. One whose top is more than this many times its bottom says too little.
 _WIDEST_RANGE = 2
-_SIGNS = {"at least": ">=", "less than or equal to": "<=", "greater than or equal to": ">="}
+_SIGNS = {
+    "higher than": ">",
+    "lower than": "<",
+    "at least": ">=",
+    "less than or equal to": "<=",
+    "greater than or equal to": ">=",
+}
 
 
 class Measure(NamedTuple):
@@ -104,15 +110,22 @@ def _read_span(text: str, gap: re.Match[str], measure: Measure) -> _Found | None
     first = _read_quantity(text, (opener or gap).end(), measure)
     if first is None or (not opener and phrases.ENDS_IN_CHANGE.search(gap[0])):
         return None
-    is_between = bool(opener and opener[0].lower().startswith("between"))
+    return _read_on(text, first, opener[0].lower() if opener else "", gap[0], measure)
+
+
+def _read_on(text: str, first: _Found, opener: str, gap: str, measure: Measure) -> _Found | None:
+    """Read any second number after the `first`, before which stood "from", "between" or no `opener`."""
+    is_between = opener.startswith("between")
     joiner = phrases.JOINS_SPAN.match(text, first.end)
     if not joiner or (joiner["and"] and not is_between) or not phrases.QUANTITY.match(text, joiner.end()):
         return None if opener else first  # "down from 8.5" gives only what it was
     last = _read_quantity(text, joiner.end(), measure)
     if last is None:
         return first if _shows_what_it_is(first.value) and not opener else None
-    is_change = joiner["arrow"] or (opener and not is_between and not phrases.HAS_RANGED.search(gap[0]))
-    if is_change or (last.value.value < first.value.value and "to" in joiner[0].lower()):
+    is_falling = last.value.value < first.value.value
+    if is_between or phrases.HAS_RANGED.search(gap):
+        return _middle(last, first) if is_falling else _middle(first, last)
+    if opener or joiner["arrow"] or (is_falling and "to" in joiner[0].lower()):
         return _end_of_changes(text, last, measure)
     return _middle(first, last)
 
@@ -135,7 +148,7 @@ def _middle(first: _Found, last: _Found) -> _Found | None:
     # "120-130/70-80" has one lower figure for both ends.
     diastolic = high.diastolic and ((low.diastolic or high.diastolic) + high.diastolic) / 2
     middle = Value(round((low.value + high.value) / 2, 6), high.unit or low.unit, low.comparator, diastolic)
-    return _Found(middle, last.end, is_range=True)
+    return _Found(middle, max(first.end, last.end), is_range=True)
 
 
 def _read_quantity(text: str, at: int, measure: Measure) -> _Found | None:
