@@ -77,7 +77,9 @@ def from_obo(
     root: Annotated[
         list[str] | None, typer.Option(help="Take only this term and all under it. May be repeated.")
     ] = None,
-    synonyms: Annotated[str, typer.Option(help="Any of exact, narrow, broad and related, joined by commas.")] = "exact",
+    synonyms: Annotated[
+        str, typer.Option(help="Any of exact, narrow, broad and related, joined by commas.")
+    ] = "exact,narrow,broad,related",
     use_cuis: Annotated[bool, typer.Option("--use-cuis", help="Use a term's UMLS CUI where it has just one.")] = False,
     group: Group = None,
     overwrite: Overwrite = False,

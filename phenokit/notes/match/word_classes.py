@@ -91,7 +91,7 @@ _LISTED = {
     # An adjective before one of these describes it, not the patient: "diabetic diet", "hypertonic saline".
     CARE: """agent care clinic diet dose drug education educator fluid formula medication medicine med regimen saline
         screen screening shoe solution supply teaching therapy treatment workup work panel precaution protocol range
-        effect cream gel""",
+        effect cream gel drink beverage""",
 }
 _ADJECTIVE_ENDINGS = ("al", "ic", "ous", "ive", "ar", "ary", "ory", "ed", "ile", "oid")
 _SHORTEST_ADJECTIVE = 5
