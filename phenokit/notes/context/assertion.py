@@ -78,8 +78,8 @@ class Assertion:
         cues = Spans(cues.first, cues.stop, self._rule_kind[cues.label])
         cues = cues[cues.label > 0]
         bracketed = self._asides.find(words.cue, sentences.first[searched], sentences.stop[searched])
-        facing = (self._table[side][cues.label] != 0 for side in ("ends_forward", "ends_backward"))
-        cue_aside, target_aside = asides.confine(bracketed, cues, *facing, targets)
+        looks_forward, looks_back = (self._table[side][cues.label] != 0 for side in ("ends_forward", "ends_backward"))
+        cue_aside, target_aside = asides.confine(bracketed, cues, looks_forward, looks_back, targets)
 
         # A sentence is read after its section's header and the cues of its lead-in, as if they stood at its start.
         governed = holding[header[holding] >= 0]
