@@ -55,7 +55,7 @@ class _Text(NamedTuple):
     gap: np.ndarray
 
 
-class Found(NamedTuple):
+class Candidate(NamedTuple):
     """The words of a term, somewhere in a range of tokens."""
 
     first: int
@@ -79,7 +79,7 @@ class Bags:
         self._first = np.append(first, len(sums)).astype(np.int32)
         self._index = _Index(weight, bags, seen)
 
-    def find(self, tokens: Tokens, words: Words, matched: Spans) -> list[Found]:
+    def find(self, tokens: Tokens, words: Words, matched: Spans) -> list[Candidate]:
         """Return the sets of tokens that make up a term, but for those within one of `matched`."""
         text = _Text(words.root, words.word_class, tokens.gap)
         found = collect(_search, len(tokens) // 8 + 16, text, self._index, np.empty(_STACK, _STATE))
@@ -87,7 +87,7 @@ class Bags:
         headed = found.label & _HEADED > 0
         fields = found.first, found.stop, found.label & (_HEADED - 1), headed, found.label >> _BAG_SHIFT
         new = headed | (found.stop > reach)
-        return list(map(Found, *(field[new].tolist() for field in fields)))
+        return list(map(Candidate, *(field[new].tolist() for field in fields)))
 
     def spellings(self, bag: int) -> list[int]:
         """Return the positions of the spellings that have these words."""

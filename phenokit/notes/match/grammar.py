@@ -11,6 +11,7 @@ m     modifier: left, slightly    w     with                         x     prefi
 g     sign: pain, swelling        v     verb: is, appear, noted      k     care: diet, saline
 l     label: 2, II, B             u     to                           y, z  colon, other mark
 n     any other word              e     empty: shaped, appearing     h     hyphen
+b     healthy: normal, intact
 ====  ==========================  ====  ===========================  ====  ==============
 """
 
@@ -56,7 +57,7 @@ _MORE_ADJECTIVES = re.compile("m*c[mqa]+[sn]|m*c[mqa]+$")
 _IS_OBJECT = re.compile(r".*(?:[pu]t?|[ow]t)m*")
 _OPENS_ITEM = re.compile(r".*[zydcfwov]t?[mq]*")
 _ENDS_ITEM = re.compile("m{0,2}[zdcuvw]")
-_AFTER_VERB, _AFTER_SUBJECT = re.compile("vm*$"), re.compile("[sn]m?[vo]t?[mq]*$")
+_AFTER_PREDICATE, _AFTER_SUBJECT = re.compile("[vb]m*$"), re.compile("[sn]m?[vo]t?[mq]*$")
 _SITE_IN_SENTENCE = re.compile("s[^zy]*$")
 _TIED_BEFORE, _TIED_AFTER = re.compile("(?:xh?|[^ml]h)$"), re.compile("h[^e]")
 _UNSEEN = str.maketrans("", "", "eh")
@@ -128,7 +129,8 @@ def read_form(form: str) -> Form | None:
     link, cut = links[0] if links else (NO_LINK, len(form))
     return Form(
         link,
-        *(re.sub("[a-z]", "", part).lower() for part in (form[:cut], form[cut:])),
+        before_link=re.sub("[a-z]", "", form[:cut]).lower(),
+        after_link=re.sub("[a-z]", "", form[cut:]).lower(),
         has_insertion=any(gap.has_insertion for gap in gaps),
         is_coordinated=any(gap.has_later_items or gap.has_earlier_items for gap in gaps),
         opens_with_list=opens_with_list,
@@ -143,8 +145,9 @@ def parse(form: Form, before: str, after: str) -> Phrase | None:
         return None
     before, after, words = before.translate(_UNSEEN), after.translate(_UNSEEN), form.before_link + form.after_link
     is_object, ends_phrase = bool(_IS_OBJECT.fullmatch(before)), _ends_phrase(words, after)
-    # "A lump in the breast and ovarian cancer", "her gait is unsteady and ataxic speech".
-    if form.opens_with_list and (is_object or _AFTER_VERB.search(before)):
+    # "A lump in the breast and ovarian cancer",
+    # "her gait is unsteady and ataxic speech", "normal heart and renal failure".
+    if form.opens_with_list and (is_object or _AFTER_PREDICATE.search(before)):
         return None
     # "Long fingers and toe syndactyly", "diabetic diet".
     if (form.ends_with_list and not ends_phrase) or (len(words) == 1 and after.startswith("k")):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from phenokit.notes.match import grammar
 from phenokit.notes.match import word_classes as classes
-from phenokit.notes.match.bags import Bags, Found
+from phenokit.notes.match.bags import Bags, Candidate
 from phenokit.notes.match.kinds import Kind
 from phenokit.notes.match.lexicon import Lexicon, Words
 from phenokit.notes.match.phrases import Spellings
@@ -42,7 +42,7 @@ class Loose(NamedTuple):
         return len(self.words) + (self.kind == Kind.HEADING)
 
 
-class _Term(NamedTuple):
+class _Spelling(NamedTuple):
     node: int
     words: list[int]  # the ids of those that count
     roots: list[int]
@@ -69,7 +69,7 @@ class LooseTerms:
         breaks = (tokens.gap >= LINE).tobytes()
         return [match for one in found if (match := self._judge(one, forms, breaks, tokens, words))]
 
-    def _judge(self, found: Found, forms: str, breaks: bytes, tokens: Tokens, words: Words) -> Loose | None:
+    def _judge(self, found: Candidate, forms: str, breaks: bytes, tokens: Tokens, words: Words) -> Loose | None:
         """Return the match, if the words make up a phrase that says what one of their nearest terms says."""
         first, stop = found.first, found.stop
         form = _capitalised(forms[first:stop], found.used)
@@ -91,7 +91,7 @@ class LooseTerms:
                 return Loose(first, stop, term.node, kind, frozenset(used), anchor, frozenset(used + joints), may_share)
         return None
 
-    def _nearest(self, bag: int, ids: list[int], roots: list[int]) -> Iterator[tuple[_Term, grammar.Wording]]:
+    def _nearest(self, bag: int, ids: list[int], roots: list[int]) -> Iterator[tuple[_Spelling, grammar.Wording]]:
         """Yield the terms of a bag that have most words as the text has them, those in its order first."""
         terms = list(map(self._term, self._bags.spellings(bag)[:_MOST_SPELLINGS]))
         changed = [len(set(term.words).difference(ids)) for term in terms]
@@ -102,7 +102,7 @@ class LooseTerms:
             yield term, grammar.Wording(*same, term.has_preposition, term.is_relation)
 
     def _says_the_same(
-        self, found: Found, phrase: grammar.Phrase, term: _Term, wording: grammar.Wording, last_word: str
+        self, found: Candidate, phrase: grammar.Phrase, term: _Spelling, wording: grammar.Wording, last_word: str
     ) -> bool:
         if found.is_headed:
             return grammar.completes_heading(phrase, wording) and stem(last_word) not in classes.ROUTINE
@@ -111,13 +111,13 @@ class LooseTerms:
         is_routine = stem(last_word) in classes.ROUTINE and not (wording.same_order or phrase.has_insertion)
         return grammar.rephrases(phrase, wording) and not is_routine
 
-    def _describe(self, spelling: int) -> _Term:
+    def _describe(self, spelling: int) -> _Spelling:
         low, high = self._spellings.bounds[spelling : spelling + 2]
         ids = self._spellings.word[low:high].tolist()
         counted = [word for word in ids if self._root[word]]
         form = [classes.word_class(self._lexicon.stem_of(word)) for word in ids]
         held = set(form)
-        return _Term(
+        return _Spelling(
             int(self._spellings.node[spelling]),
             counted,
             self._root[counted].tolist(),
@@ -132,7 +132,7 @@ def _capitalised(form: str, used: int) -> str:
     return "".join(letter.upper() if used >> at & 1 else letter for at, letter in enumerate(form))
 
 
-def _context(found: Found, forms: str, breaks: bytes) -> tuple[str, str]:
+def _context(found: Candidate, forms: str, breaks: bytes) -> tuple[str, str]:
     """Return the forms of the words before and after. The end of a line or note counts as a mark."""
     first, stop = found.first, found.stop
     low, high = max(first - (_BEFORE_HEADED if found.is_headed else _BEFORE), 0), stop + _AFTER
@@ -142,7 +142,7 @@ def _context(found: Found, forms: str, breaks: bytes) -> tuple[str, str]:
     return before, after if len(after) == _AFTER else after + classes.STOP
 
 
-def _kind(found: Found, phrase: grammar.Phrase, term: grammar.Wording, form: str) -> Kind | None:
+def _kind(found: Candidate, phrase: grammar.Phrase, term: grammar.Wording, form: str) -> Kind | None:
     """Return the loosest way in which a match differs from its term, or None if it is word for word."""
     ways = {
         Kind.HEADING: found.is_headed,

@@ -85,9 +85,14 @@ def settle(exact: Spans, loose: Sequence[Loose], concept: np.ndarray) -> tuple[n
             kept.append(one)
             for token in one.words:
                 holders[token].append(one)
-            if one.kind != Kind.COORDINATED:  # in a list, the shorter term still stands for the other items
-                taken_in[[at for at, tokens in touched.items() if one.tokens.issuperset(tokens)]] = True
+            taken_in[[at for at, tokens in touched.items() if _takes_in(one, tokens, rivals)]] = True
     return confirmed | ~taken_in, kept
+
+
+def _takes_in(one: Loose, exact: range, rivals: list[Loose]) -> bool:
+    """Tell whether a loose match replaces an exact one. In a list, that stays for the other item, if not found."""
+    is_needed = one.kind == Kind.COORDINATED and not any(other.tokens.issuperset(exact) for other in rivals)
+    return one.tokens.issuperset(exact) and not is_needed
 
 
 def _cuts(one: Loose, exact: range) -> bool:

@@ -10,7 +10,7 @@ from phenokit.notes.text.words import stem
 
 SITE, QUALITY, ADJECTIVE, MODIFIER, SIGN, LABEL, NOUN = "sqamgln"
 ARTICLE, OF, PLACE, WITH, VERB, TO, EMPTY, AND, COMMA, FUNCTION = "topwvuecdf"
-PREFIX, CARE, COLON, STOP, HYPHEN = "xkyzh"
+PREFIX, CARE, COLON, STOP, HYPHEN, HEALTHY = "xkyzhb"
 
 SITES = """abdomen abdominal, adrenal, ala alar, ankle, anus anal, aorta aortic, arm, artery arterial, atrium atrial,
 auditory, axilla axillary, back, biliary, bladder, bone bony osseous, bowel, brain, breast mammary, bridge, bronchus
@@ -49,7 +49,8 @@ ROUTINE = {"dry", "soft", "flat", "firm", "smooth", "full", "round", "pink", "wh
 # A complaint that a site before a list of them locates: "joint pain and swelling".
 SIGNS = """pain painful, ache aching achy, swelling swollen, tenderness tender, distention distension distended, cramp
 cramping, spasm, discomfort, pressure, soreness sore, bloating bloated, mass, lump, deformity deformed, murmur,
-discharge, congestion congested, rigidity rigid"""
+discharge, congestion congested, rigidity rigid, fibrillation, flutter, regurgitation regurgitant, stenosis stenotic
+stenosed, insufficiency insufficient, effusion, fracture fractured, dislocation dislocated"""
 
 # Each word of these names the complaint by itself, so it may stand for a term of one word.
 COMPLAINTS = """anxiety anxious, bleed bleeding bled, blister blistering blistered, bruise bruising bruised, cachexia
@@ -81,11 +82,13 @@ _LISTED = {
     # They add nothing to a phrase: "triangular shaped face", "abnormal thumb morphology", "5th".
     EMPTY: "appearing appearance shaped sized morphology nd rd th",
     AND: "and or & /",
+    HEALTHY: "normal good healthy clear intact unremarkable",
     COMMA: ",",
     COLON: ":",
     FUNCTION: """about after although as because before but by despite due during for from had has have he if into it
         no nor not per she since so than that then there these they this those though under until versus vs we when
-        where which while who without will would could should may might can hardly barely scarcely rarely nearly""",
+        where which while who without will would could should may might can hardly barely scarcely rarely nearly
+        previously formerly possibly probably likely unlikely presumably questionably potentially""",
     # What follows one of these is another thing: "non-diabetic", "anti epileptic".
     PREFIX: "non anti pre post un pseudo para hypo hyper sub peri",
     # An adjective before one of these describes it, not the patient: "diabetic diet", "hypertonic saline".

@@ -14,7 +14,7 @@ TERMS = """ataxia, diabetes, obesity, wheezing, epilepsy, stroke, tapered finger
 long foot, long toe, long finger, low-set ears, cupped ear, triangular face, atopic dermatitis, breast cancer,
 ovarian cancer, clonus, ankle clonus, clinodactyly of the fifth finger, delayed passage of meconium, hypertension,
 pulmonary hypertension, pain, back pain, left to right shunt, ST depression, major depression, dry skin,
-absence seizure, type 1 diabetes, joint swelling, pelvic kidney,
+absence seizure, type 1 diabetes, joint swelling, pelvic kidney, atrial fibrillation,
 CHF, CKD, T2DM, CAD, MI, ALL, AIDS, afib, Crohn's disease, Crohn's"""
 TERMS = re.split(r",\s", TERMS)
 LINES = Path(__file__).with_name("phrasings.txt").read_text().splitlines()
