@@ -122,7 +122,7 @@ class _Referents:
                 at = store.execute("INSERT INTO kept VALUES (?)", (kept,)).lastrowid
                 # A name that two resources share, as a placeholder for an identifier would be, refers to neither.
                 store.executemany(
-                    "INSERT INTO names VALUES (?1, ?2) ON CONFLICT DO UPDATE SET at = NULL WHERE instr(name, '|')",
+                    "INSERT INTO names VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET at = NULL WHERE instr(name, '|')",
                     [(name, at) for name in dict.fromkeys(names_of(resource))],
                 )
         except sqlite3.OperationalError as error:

@@ -94,6 +94,10 @@ class _EventRows:
 
     def icd_source(self) -> Reading:
         """Read the rows whose source concept is a diagnosis, which OMOP files wherever its standard concept belongs."""
+        return self._icd_source
+
+    @cached_property
+    def _icd_source(self) -> tuple[pa.Array, pa.Array]:
         system, code = self._source
         by_id = each_distinct(self._source_ids, _block, pa.string())
         has_form = each_distinct(_only(by_id.is_valid(), self._values), lambda v: bool(icd_versions(v)), pa.bool_())
@@ -102,7 +106,7 @@ class _EventRows:
 
     def icd_value(self) -> Reading:
         """Read source values that are real diagnoses at their date. Local numbers are so by chance, but few of them."""
-        values = _only(pc.invert(self._is_public), self._values)
+        values = _only(pc.and_not(self._icd_source[1].is_null(), self._is_public), self._values)
         if values.null_count == len(values):
             return "", values
         systems = proven_diagnoses(values, self._context.dates(self._batch["date"]).days)

@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 
 import pyarrow as pa
@@ -39,11 +40,14 @@ def _fields(table: RawTable) -> dict[tuple[int, int, int | None], str]:
 def code_columns(table: RawTable) -> list[CodeColumn]:
     """Return the columns of diagnoses and operations, each with its own dates."""
     fields, found = _fields(table), []
+    arrays: dict[tuple[int, int], dict[int, str]] = defaultdict(dict)
+    for (field, instance, place), name in fields.items():
+        arrays[field, instance][place or 0] = name
     for (field, instance, place), name in fields.items():
         if field not in _HOSPITAL and field not in _REGISTERS:
             continue
         dated_by, system = (_HOSPITAL | _REGISTERS)[field]
-        dates = {at or 0: column for (*key, at), column in fields.items() if key == [dated_by, instance]}
+        dates = arrays[dated_by, instance]
         own = {"code": name, "system": system, "has_result": False}
         if field in _HOSPITAL and place is None:
             in_turn = [dates.get(at) for at in range(max(dates, default=-1) + 1)]
