@@ -17,6 +17,7 @@ from phenokit.dictionary.files import DictionarySheet
 from phenokit.dictionary.patterns import ANY, icd_pattern
 from phenokit.dictionary.phenotype import FILTERS
 from phenokit.io import canonical_code, canonical_system
+from phenokit.io.clean.cells import number_readings
 
 ATTRIBUTES = ("site", "course", "onset")
 _YES, _NO = ["true", "yes", "y", "t", "1", "1.0", "x"], ["false", "no", "n", "f", "0", "0.0"]
@@ -219,15 +220,19 @@ def _attributes(sheet: DictionarySheet) -> DictionarySheet:
     return DictionarySheet(sheet.file, sheet.rows.assign(attribute=kinds))
 
 
+def _numbers(sheet: DictionarySheet, column: str) -> pd.Series:
+    """Return a column as numbers. 1,200 is refused, because its comma may be a decimal mark."""
+    readings = sheet.rows[column].map(
+        lambda cell: {number for mark, number in number_readings(cell).items() if mark == "." or "," in cell}
+    )
+    sheet.refuse(readings.map(len) != 1, f"the {column} is {{{column}!r}}. Write a plain number, such as 1200 or 0.5.")
+    return readings.map(max).astype(float)
+
+
 def _measures(sheet: DictionarySheet) -> DictionarySheet:
     _need_id(sheet, "concept")
     sheet.refuse(sheet.rows.concept.duplicated(), "{concept!r} has a range on an earlier row too. Keep one.")
-    for column in ("min", "max"):
-        sheet.refuse(
-            ~_has(sheet.rows[column], r"^-?(\d+\.?\d*|\.\d+)$"),
-            f"the {column} is {{{column}!r}}. Write a plain number, such as 1200 or 0.5.",
-        )
-    low, high = sheet.rows["min"].astype(float), sheet.rows["max"].astype(float)
+    low, high = _numbers(sheet, "min"), _numbers(sheet, "max")
     sheet.refuse(low >= high, "the min {min} is not below the max {max}. Give the range that a value can have.")
     # A spreadsheet may write 20 as 20.0.
     written = partial(np.format_float_positional, trim="-")

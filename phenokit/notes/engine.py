@@ -16,7 +16,7 @@ from phenokit.notes.reader import Placed, Reader, Reading
 from phenokit.notes.rules import Rules
 from phenokit.notes.settings import Settings
 from phenokit.notes.target_rules import TargetRules, as_matches
-from phenokit.notes.values import Measures
+from phenokit.notes.values import ValueReader
 
 
 class Engine:
@@ -42,7 +42,7 @@ class Engine:
         rules = Rules.load([*settings.base_rules, *settings.site_rules])
         targets = TargetRules(settings.site_rules)
         dictionary = targets.added_to(settings.dictionary)
-        measures = Measures(dictionary)
+        measures = ValueReader(dictionary)
         reader = Reader(dictionary, rules, settings.spelling, detector, loose=settings.loose, nested=settings.nested)
         with self._lock:
             self.settings, self.reader, self._rules = settings, reader, rules

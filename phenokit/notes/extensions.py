@@ -34,14 +34,11 @@ class _Graph(_context.ConTextGraph):  # type: ignore[name-defined]
 
 def register() -> None:
     """Declare the attributes that importing medspaCy does not."""
-    for owner, name, default in [
-        (Span, "mention", None),
-        (Span, "cues", None),
-        (Span, "modifiers", ()),
-        (Doc, "context_graph", None),
-    ]:
-        if not owner.has_extension(name):
-            owner.set_extension(name, default=default)
+    for name, default in {"mention": None, "cues": None, "modifiers": ()}.items():
+        if not Span.has_extension(name):
+            Span.set_extension(name, default=default)
+    if not Doc.has_extension("context_graph"):
+        Doc.set_extension("context_graph", default=None)
 
 
 def add_sections(doc: Doc, stretches: Iterable[Stretch]) -> None:
@@ -80,7 +77,23 @@ def add_mentions(doc: Doc, mentions: Iterable[tuple[Span, dict[str, Any], Mappin
         # medspaCy takes any saved dict with the key "section" for one of its own objects.
         mention["section_category"] = mention.pop("section")
         extensions.mention = mention
-    doc._.context_graph = _Graph(list(doc.ents), list(modifiers.values()), edges)
+    doc._.context_graph = _drawable_graph(doc, list(modifiers.values()), edges)
+
+
+def _drawable_graph(doc: Doc, modifiers: list[Any], edges: list[tuple[Span, Any]]) -> _Graph:
+    """Return the graph without what overlaps an entity or another cue, on which ``visualize_dep`` would fail."""
+    entities = {(entity.start, entity.end) for entity in doc.ents}
+    holder = {token: extent for extent in entities for token in range(*extent)}
+    drawn = set()
+    for extent in (modifier.modifier_span for modifier in modifiers):
+        if extent not in entities and holder.keys().isdisjoint(range(*extent)):
+            holder |= dict.fromkeys(range(*extent), extent)
+            drawn.add(extent)
+    return _Graph(
+        list(doc.ents),
+        [modifier for modifier in modifiers if modifier.modifier_span in drawn],
+        [(span, cue) for span, cue in edges if (span.start, span.end) in entities and cue.modifier_span in drawn],
+    )
 
 
 def _reaching(entity: Span, cue: Span, category: str, modifier: Any) -> Any:

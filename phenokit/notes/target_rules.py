@@ -105,7 +105,7 @@ class TargetRules:
 def as_matches(reading: Reading, hits: Sequence[Hit], entities: int) -> Reading:
     """Give the concept, term and flags of their rules to `hits`, which were read as entities after that many others."""
     columns = dict(reading.columns)
-    named = {name: columns[name].to_pylist() for name in ("concept", "term", "match")}
+    named = {name: columns[name].tolist() for name in ("concept", "term", "match")}
     for row in np.flatnonzero(reading.given >= entities).tolist():
         rule = hits[reading.given[row] - entities].rule
         named["concept"][row], named["term"][row], named["match"][row] = rule["category"], rule["literal"], "rule"

@@ -200,6 +200,7 @@ def test_medspacys_visualizers_show_cues_and_sections(nlp):
     page = visualize_ent(doc, jupyter=False)
     assert page.count("NEGATED_EXISTENCE") == 1 and "FAMILY_HISTORY" in page and "LOCAL:RASH" in page
     assert visualize_dep(doc, jupyter=False).count('class="displacy-arrow"') == len(doc._.context_graph.edges) >= 3
+    assert "fever" in visualize_dep(nlp(with_entities(nlp, "No fever or rash.", "No fever")), jupyter=False)
     assert "Well" in visualize_dep(nlp("Well."), jupyter=False)
 
 

@@ -93,6 +93,14 @@ def test_the_fingerprint_follows_the_pipeline_and_not_the_notes(nlp):
     assert len(set(seen)) == len(seen)
 
 
+def test_the_fingerprint_ignores_what_pysbd_has_read():
+    nlp = spacy.blank("en")
+    nlp.add_pipe("medspacy_pysbd")
+    before = pk.Annotator.from_pipeline(nlp).fingerprint
+    nlp("One. Two.")
+    assert pk.Annotator.from_pipeline(nlp).fingerprint == before
+
+
 def test_the_fingerprint_follows_weights():
     nlp = spacy.blank("en")
     nlp.add_pipe("ner").add_label("PROBLEM")

@@ -35,6 +35,11 @@ _MOST_ENTRIES = 200_000
 _DEEPEST = 60
 # Objects of these packages hold handles and logs, which say nothing of results and change from run to run.
 _WITHOUT_STATE = ("logging", "loguru", "threading", "_thread", "io", "_io")
+# The sentence splitters of medspaCy keep their last note. Only these attributes are settings.
+_SETTINGS_OF = {
+    "PyFastNER": ("rule_str", "rule_store", "max_repeat"),
+    "pysbd": ("language", "clean", "doc_type", "char_span"),
+}
 
 
 def pipeline_digest(nlp: Language) -> str:
@@ -136,8 +141,8 @@ def _state(thing: Any) -> object:
         return thing.fingerprint
     if isinstance(thing, Tokenizer | Matcher | PhraseMatcher | DependencyMatcher | Pipe):
         return _spacy_state(thing)
-    if package == "PyFastNER":  # the rest of PyRuSH's matcher is about the last note
-        return [getattr(thing, name, None) for name in ("rule_str", "rule_store", "max_repeat")]
+    if package in _SETTINGS_OF:
+        return [getattr(thing, name, None) for name in _SETTINGS_OF[package]]
     if isinstance(thing, re.Pattern):
         return thing.pattern, thing.flags
     if isinstance(thing, np.ndarray):

@@ -1,5 +1,5 @@
 """The number and unit that a note gives for a measurement."""
 
-from phenokit.notes.values.measures import Measures
+from phenokit.notes.values.measures import ValueReader
 
-__all__ = ["Measures"]
+__all__ = ["ValueReader"]

@@ -31,7 +31,7 @@ _AFTER_NAME = r"( (levels?|score|index|measurement|reading|is|was|were|markedly|
 _BEFORE, _AFTER = 60, 120
 
 
-class Measures:
+class ValueReader:
     """The measurements of a dictionary: the concepts of its measures table, and the terms that name a built-in one."""
 
     def __init__(self, dictionary: Dictionary) -> None:

@@ -39,7 +39,7 @@ class Value(NamedTuple):
     diastolic: float | None = None
 
 
-class _Found(NamedTuple):
+class _Figure(NamedTuple):
     """A value, whose unit is None unless it is written, with the place where it ends."""
 
     value: Value
@@ -58,7 +58,9 @@ def read_value(before: str, name: str, after: str, measure: Measure) -> Value | 
     if phrases.WISHED.search(before) or _names_another_measurement(before + name, measure):
         return None
     found = _after_name(before, after, measure) or _before_name(before, measure)
-    if found is None:
+    # In "high blood pressure at 45", as after any diagnosis, a bare number is an age.
+    is_diagnosis = measure.is_pair and name.lower().startswith("high")
+    if found is None or (is_diagnosis and not _shows_what_it_is(found.value)):
         return None
     value = found.value._replace(unit=found.value.unit or measure.unit or None)
     return value if _is_plausible(value, measure) else None
@@ -70,7 +72,7 @@ def _names_another_measurement(up_to_name: str, measure: Measure) -> bool:
     return bool(measure.not_after and re.search(qualified, up_to_name, re.IGNORECASE))
 
 
-def _after_name(before: str, after: str, measure: Measure) -> _Found | None:
+def _after_name(before: str, after: str, measure: Measure) -> _Figure | None:
     gap = phrases.gap(measure.high).match(after)
     assert gap is not None  # it may be empty
     if found := _read_span(after, gap, measure):
@@ -83,7 +85,7 @@ def _after_name(before: str, after: str, measure: Measure) -> _Found | None:
     return None
 
 
-def _before_name(before: str, measure: Measure) -> _Found | None:
+def _before_name(before: str, measure: Measure) -> _Figure | None:
     """Read "with a 35% ejection fraction"."""
     article = phrases.NUMBER_FIRST.search(before)
     found = _read_quantity(before, article.end(), measure) if article else None
@@ -94,7 +96,7 @@ def _shows_what_it_is(value: Value) -> bool:
     return value.unit is not None or value.diastolic is not None
 
 
-def _is_not_a_result(before: str, gap: str, after: str, found: _Found) -> bool:
+def _is_not_a_result(before: str, gap: str, after: str, found: _Figure) -> bool:
     """Tell whether a number is a limit, or one of several in a row: "weight and BMI were 90 and 31"."""
     if phrases.IN_A_LIST.search(before) and phrases.ANOTHER_NUMBER.match(after, found.end):
         return True
@@ -104,7 +106,7 @@ def _is_not_a_result(before: str, gap: str, after: str, found: _Found) -> bool:
     return bool(is_definition or phrases.CONDITION.search(before) or phrases.HAS_GOAL.search(gap))
 
 
-def _read_span(text: str, gap: re.Match[str], measure: Measure) -> _Found | None:
+def _read_span(text: str, gap: re.Match[str], measure: Measure) -> _Figure | None:
     """Read one number, the middle of a range such as "35-40%", or the end of a change such as "from 9.1 to 7.2"."""
     opener = phrases.OPENS_SPAN.match(text, gap.end())
     first = _read_quantity(text, (opener or gap).end(), measure)
@@ -113,7 +115,7 @@ def _read_span(text: str, gap: re.Match[str], measure: Measure) -> _Found | None
     return _read_on(text, first, opener[0].lower() if opener else "", gap[0], measure)
 
 
-def _read_on(text: str, first: _Found, opener: str, gap: str, measure: Measure) -> _Found | None:
+def _read_on(text: str, first: _Figure, opener: str, gap: str, measure: Measure) -> _Figure | None:
     """Read any second number after the `first`, before which stood "from", "between" or no `opener`."""
     is_between = opener.startswith("between")
     joiner = phrases.JOINS_SPAN.match(text, first.end)
@@ -130,7 +132,7 @@ def _read_on(text: str, first: _Found, opener: str, gap: str, measure: Measure) 
     return _middle(first, last)
 
 
-def _end_of_changes(text: str, found: _Found, measure: Measure) -> _Found:
+def _end_of_changes(text: str, found: _Figure, measure: Measure) -> _Figure:
     """Follow "9.1 -> 8.0 -> 7.2" to its end, which may be a range: "from 20% to 35-40%"."""
     while (joiner := phrases.JOINS_SPAN.match(text, found.end)) and not joiner["and"]:
         if (later := _read_quantity(text, joiner.end(), measure)) is None:
@@ -141,17 +143,17 @@ def _end_of_changes(text: str, found: _Found, measure: Measure) -> _Found:
     return found
 
 
-def _middle(first: _Found, last: _Found) -> _Found | None:
+def _middle(first: _Figure, last: _Figure) -> _Figure | None:
     low, high = first.value, last.value
     if not low.value < high.value <= _WIDEST_RANGE * low.value:
         return first if _shows_what_it_is(low) and high.value < low.value else None  # "120/80 - 72"
     # "120-130/70-80" has one lower figure for both ends.
     diastolic = high.diastolic and ((low.diastolic or high.diastolic) + high.diastolic) / 2
     middle = Value(round((low.value + high.value) / 2, 6), high.unit or low.unit, low.comparator, diastolic)
-    return _Found(middle, max(first.end, last.end), is_range=True)
+    return _Figure(middle, max(first.end, last.end), is_range=True)
 
 
-def _read_quantity(text: str, at: int, measure: Measure) -> _Found | None:
+def _read_quantity(text: str, at: int, measure: Measure) -> _Figure | None:
     """Read a number with any sign, lower figure and unit. Return None if it is a number of something else."""
     parts = phrases.QUANTITY.match(text, at)
     if parts is None or phrases.COUNTS_OTHER.match(text, parts.end()):
@@ -166,10 +168,10 @@ def _read_quantity(text: str, at: int, measure: Measure) -> _Found | None:
     if written := phrases.UNIT.match(text, parts.end()):
         if unit := _as_unit(written["unit"], measure):
             is_other = phrases.COUNTS_OTHER.match(text, written.end())  # "10% reduction"
-            return None if is_other else _Found(value._replace(unit=unit), written.end())
+            return None if is_other else _Figure(value._replace(unit=unit), written.end())
         if _is_a_unit(written) and value.diastolic is None:
             return None
-    return _Found(value, parts.end())
+    return _Figure(value, parts.end())
 
 
 def _as_unit(written: str, measure: Measure) -> str | None:

@@ -61,7 +61,7 @@ def test_the_bundled_dictionaries_give_values():
     ]
     annotator = pk.Annotator(names)
     text = "Elevated BMI of 33. BP 150/90. EF 35%. HbA1c 7.2. eGFR 45. IgE was elevated at 900. EASI 16. SCORAD 40."
-    found = annotator.annotate(notes(text, "Lisinopril is her blood pressure medication, 40 daily."))
+    found = annotator.annotate(notes(text, "High blood pressure at 45. Her blood pressure medication, 40 daily."))
     assert found.value.dropna().tolist() == [33, 150, 35, 7.2, 45, 900, 16, 40]
     assert [entity._.mention["value"] for entity in annotator.nlp("BMI 31").ents] == [31]
 
@@ -84,6 +84,7 @@ def test_a_dictionary_adds_its_own_measurements(tmp_path):
     ("change", "message"),
     [
         ({"min": ["low", "0", "5"]}, "the min is 'low'"),
+        ({"max": ["1,200", "27,5", "9.125"]}, "the max is '1,200'. Write a plain number, such as 1200 or 0.5.$"),
         ({"max": [5, 27, 9]}, "not below the max"),
         ({"concept": ["LOCAL:x", "LOCAL:phq", "LOCAL:bmi"]}, "'LOCAL:x' has no term"),
         ({"concept": "LOCAL:ldl"}, "on an earlier row"),
