@@ -1,6 +1,6 @@
 """Phenotyper beside sureLDA, PheNorm, MAP, ICD + NLP and supervised models.
 
-python -m benchmarks.phenotyper DATA [--parts simulators held-out cohorts labels scale] [--scale 0.1]
+python -m benchmarks.phenotyper DATA [--parts simulators pathways shallow cohorts labels scale] [--scale 0.1]
 """
 
 import argparse
@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import phenokit as pk
-from phenokit.simulate.cohorts import Cohort, clinic, encounters, exponential, factors, pathways, topics
+from phenokit.simulate.cohorts import Cohort, clinic, encounters, exponential, factors, pathways, snapshots, topics
 from phenokit.simulate.surelda import simulate_phenome
 
 DISEASE = pk.Phenotype("disease", icd="ICD", nlp="NLP")
@@ -68,7 +68,14 @@ SIMULATORS: dict[str, tuple[Simulator, int]] = {
     "factors, 5%": (partial(factors, prevalence=0.05), 5000),
     "factors, data mart": (mart(factors), 250),
 }
-HELD_OUT: dict[str, tuple[Simulator, int]] = {
+SHALLOW: dict[str, tuple[Simulator, int]] = {
+    "snapshots, 15%": (snapshots, 5000),
+    "snapshots, 40%": (partial(snapshots, prevalence=0.4, treated=0.8), 5000),
+    "snapshots, 3%": (partial(snapshots, prevalence=0.03), 10_000),
+    "snapshots, rarely coded": (partial(snapshots, coding=0.2), 5000),
+    "snapshots, hospital stay": (partial(snapshots, coding=0.4, other_days=4), 2000),
+}
+PATHWAYS: dict[str, tuple[Simulator, int]] = {
     "pathways, 8%": (pathways, 5000),
     "pathways, 1%": (partial(pathways, prevalence=0.01), 10_000),
     "pathways, 30%": (partial(pathways, prevalence=0.3), 250),
@@ -139,7 +146,7 @@ def cohorts(data: Path) -> None:
 def few_labels() -> None:
     """Print the mean accuracy on unlabelled patients, over the settings with 2,000 to 5,000 patients."""
     rows = []
-    for number, (simulator, patients) in enumerate((SIMULATORS | HELD_OUT).values()):
+    for number, (simulator, patients) in enumerate((SIMULATORS | PATHWAYS).values()):
         if not 2000 <= patients <= 5000:
             continue
         counts, truth = simulator(patients, seed=2000 + number)
@@ -197,7 +204,8 @@ def main() -> None:
     parts: dict[str, Callable[[], None]] = {
         "scale": lambda: phenome(options.scale),
         "simulators": lambda: simulated(SIMULATORS, options.scale),
-        "held-out": lambda: simulated(HELD_OUT, options.scale),
+        "pathways": lambda: simulated(PATHWAYS, options.scale),
+        "shallow": lambda: simulated(SHALLOW, options.scale),
         "cohorts": lambda: cohorts(options.data),
         "labels": few_labels,
     }

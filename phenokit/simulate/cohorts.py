@@ -1,7 +1,8 @@
 """Synthetic cohorts of counts with known disease status, each from a different kind of process.
 
 Every simulator has one target disease. Its table holds utilization ``HU``, the surrogates ``ICD`` and ``NLP``, and
-other features named for their role, which no model is told.
+other features named for their role, which no model is told. `snapshots` has the shallow records of a survey or a
+single stay, in which most cases have no code. The others have deep records, with stray codes and rule-outs.
 """
 
 from typing import NamedTuple
@@ -223,6 +224,54 @@ def pathways(patients: int, *, prevalence: float = 0.08, noise: int = 120, seed:
     }
     visits = 1 + rng.binomial(sum(block.sum(axis=1) for block in blocks.values()) + icd, 0.4)
     return _cohort(case, visits, icd, nlp, blocks)
+
+
+def snapshots(
+    patients: int,
+    *,
+    prevalence: float = 0.15,
+    treated: float = 0.55,
+    coding: float = 0.55,
+    other_days: float = 0.5,
+    seed: int = 0,
+) -> Cohort:
+    """Draw shallow records without notes: most cases have no code, one code is mostly right, the ill use more care.
+
+    Age and frailty cause the target and 15 other diseases. A day of care is a prescription for one of them, and each
+    disease shares a drug with the next. The table also has ``VALUE:age`` and ``VALUE:female``.
+
+    Parameters
+    ----------
+    treated
+        Share of cases who are treated. The others leave no trace of the disease.
+    coding
+        Chance that a prescription carries its disease's code.
+    other_days
+        Mean number of days of care for other reasons, which now and then carry a stray code.
+
+    Examples
+    --------
+    >>> counts, truth = snapshots(5000)
+    >>> bool((counts["ICD"][truth == 1] == 0).mean() > 0.5), bool(truth[counts["ICD"] == 1].mean() > 0.7)
+    (True, True)
+    """
+    rng = np.random.default_rng(seed)
+    age, female, frailty = rng.uniform(18, 90, patients), rng.integers(0, 2, patients), rng.normal(size=patients)
+    prevalences = np.r_[prevalence, rng.uniform(0.03, 0.25, 15)]
+    risks = [rng.uniform(0.01, 0.05) * age + rng.normal(0, 0.3) * female + 0.7 * frailty for _ in prevalences]
+    ill = np.column_stack([_with_prevalence(rng, *pair) for pair in zip(risks, prevalences, strict=True)])
+    in_care = expit(logit(treated) + frailty[:, None] / 2 - 0.3)
+    days = ill * (rng.random(ill.shape) < in_care) * (1 + rng.poisson(0.4, ill.shape))
+    background = rng.poisson(other_days * np.exp(frailty / 2))
+    codes = rng.binomial(days, coding) + rng.binomial(background[:, None], 0.02 * prevalences / other_days**0.5)
+    first_line, second_line, shared = np.moveaxis(rng.multinomial(days, [0.5, 0.2, 0.3]), -1, 0)
+    blocks = {
+        "drug": np.c_[first_line, second_line, shared + np.roll(shared, 1, axis=1)],
+        "code": codes[:, 1:],
+        "noise": rng.binomial(background[:, None], rng.uniform(0.01, 0.1, 40)),
+    }
+    counts, truth = _cohort(ill[:, 0], days.sum(axis=1) + background, codes[:, 0], np.zeros(patients), blocks)
+    return Cohort(counts.assign(**{"VALUE:age": age.round(), "VALUE:female": female}), truth)
 
 
 def _with_prevalence(rng: np.random.Generator, risk: np.ndarray, prevalence: float) -> np.ndarray:

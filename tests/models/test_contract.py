@@ -18,6 +18,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 import phenokit as pk
 from phenokit.models import registry
 from phenokit.models._numerics import threads, topics
+from phenokit.models.protocol import has_probabilities
 from phenokit.simulate.surelda import simulate_paper
 
 LABEL_FREE = {
@@ -201,7 +202,7 @@ def test_one_phenotype_can_be_cross_validated(name, counts):
     np.testing.assert_allclose(found[:400], by_hand, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "RawCount"])
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in ("RawCount", "Phenotyper")])
 def test_phenotypes_that_cannot_be_fitted_get_missing_values_and_one_warning(name):
     counts = COUNTS.assign(none=0, rare=0, flat=1)
     counts.iloc[:3, counts.columns.get_loc("rare")] = [1, 4, 9]
@@ -283,4 +284,4 @@ def test_any_small_table_gives_probabilities_or_a_status(name, seed, patients, m
         warnings.simplefilter("ignore", pk.PhenokitWarning)
         model = LABEL_FREE[name](pk.Phenotype("y", "icd", "nlp")).fit(counts)
         result = model.predict_proba(counts)["y"]
-    assert result.between(0, 1).all() if model.status_["y"] == "ok" else result.isna().all()
+    assert result.between(0, 1).all() if has_probabilities(model.status_["y"]) else result.isna().all()

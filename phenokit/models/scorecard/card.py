@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy import sparse
+from scipy.special import logit
 
 from phenokit.core.formats import Format
-from phenokit.models._numerics.ridge import log_dot
 from phenokit.models.counts import Counts
-from phenokit.models.store import Stored
+from phenokit.models.store import Stored, adding
 
 # Positions in `Scorecard.terms` and in the columns of `ScorecardForm.basis`. The two curves follow them.
 BASELINE, UTILIZATION, TOTAL = 0, 1, 2
+# From this many codes and mentions on, `ScorecardForm.most_against` applies.
+_REPEATED = 2
 
 
 @dataclass(frozen=True)
@@ -23,19 +25,23 @@ class ScorecardForm(Stored):
     knots : array
         Where the piecewise linear curve of each surrogate bends, on the scale of log(1 + count).
     no_evidence : float
-        The highest baseline probability of a record with no code, mention or feature in favour.
+        The highest baseline probability of a record with no code, mention or feature in favour. Only the models
+        of phenokit 0.1 set it below 1.
     most_log_odds : float
         The cap that keeps a probability below 1.
     least_ratio : float
         The floor on a measured value over the typical one. It keeps a 0 among huge values from a log of -inf.
+    most_against : float
+        The most that all features together take from the log-odds of a patient with repeated codes or mentions.
     """
 
-    format = Format("phenokit.scorecard_form")
+    format = Format("phenokit.scorecard_form", migrations=(adding(most_against=np.inf),))
 
     knots: np.ndarray
     no_evidence: float
     most_log_odds: float
     least_ratio: float
+    most_against: float
 
     @property
     def icd(self) -> slice:
@@ -51,8 +57,8 @@ class ScorecardForm(Stored):
         """Return the columns that `Scorecard.terms` multiplies.
 
         Counts are first scaled to a typical patient's utilization: `scaling` holds the power and the mean of
-        log(1 + utilization). All columns but the baseline get coefficients of 0 or more, so a code or mention never
-        lowers a probability and a visit never raises one.
+        log(1 + utilization). The columns of counts get coefficients of 0 or more, so a code or mention never lowers a
+        probability.
         """
         (power, centre), visits = scaling, np.log1p(utilization)
         codes, mentions, both = np.log1p(np.array([icd, nlp, icd + nlp]) * np.exp(power * (centre - visits)))
@@ -63,26 +69,36 @@ class ScorecardForm(Stored):
 
 @dataclass(frozen=True)
 class Scorecard:
-    """Coefficients of the `form`'s basis with its `scaling`, and `weights` on the log counts of some `columns`."""
+    """Coefficients of the `form`'s basis with its `scaling`, and `weights` on the log counts of some `columns`.
+
+    A patient with no code or mention has log-odds of at most `ceiling`.
+    """
 
     form: ScorecardForm
     terms: np.ndarray
     scaling: np.ndarray
     columns: np.ndarray
     weights: np.ndarray
+    ceiling: float
 
-    def log_odds(self, counts: Counts, k: int, rows: np.ndarray) -> np.ndarray:
-        """Return the log-odds of `rows` for phenotype `k`."""
-        icd, nlp, utilization = counts.icd(k)[rows], counts.nlp(k)[rows], counts.utilization[rows]
-        features = log_dot(counts.matrix, rows, self.columns, self.weights[:, None])[:, 0]
-        log_odds = self.terms[BASELINE] - self.terms[UTILIZATION] * np.log1p(utilization)
-        seen = icd + nlp > 0
-        log_odds[seen] = self.form.basis(icd[seen], nlp[seen], utilization[seen], self.scaling) @ self.terms
-        # Where the disease is common, or all in the fit had the code, the baseline is too high for an empty record.
-        log_odds[~seen & (features <= 0)] -= max(self.terms[BASELINE] - logit(self.form.no_evidence), 0)
-        return log_odds + features
+    def log_odds(self, counts: Counts, logs: sparse.csc_array, k: int) -> np.ndarray:
+        """Return every patient's log-odds of phenotype `k`. `logs` is `logs_by_column` of the counts."""
+        icd, nlp, utilization = counts.icd(k), counts.nlp(k), counts.utilization
+        features = logs[:, self.columns] @ self.weights
+        log_odds = self.terms[BASELINE] - self.terms[UTILIZATION] * np.log1p(utilization) + features
+        log_odds[features <= 0] -= max(self.terms[BASELINE] - logit(self.form.no_evidence), 0)
+        log_odds = np.minimum(log_odds, self.ceiling)
 
-    def probabilities(self, counts: Counts, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the rows that can have phenotype `k`, and their probabilities."""
-        rows = np.flatnonzero(counts.eligible(k))
-        return rows, expit(np.minimum(self.log_odds(counts, k, rows), self.form.most_log_odds))
+        recorded = np.flatnonzero(icd + nlp > 0)
+        icd, nlp = icd[recorded], nlp[recorded]
+        least = np.where(icd + nlp >= _REPEATED, -self.form.most_against, -np.inf)
+        basis = self.form.basis(icd, nlp, utilization[recorded], self.scaling)
+        log_odds[recorded] = basis @ self.terms + np.maximum(features[recorded], least)
+        return np.minimum(log_odds, self.form.most_log_odds)
+
+
+def logs_by_column(counts: Counts) -> sparse.csc_array:
+    """Return log(1 + count), laid out so that a scorecard reads only its own columns."""
+    logs = counts.matrix.tocsc()
+    np.log1p(logs.data, out=logs.data)
+    return logs

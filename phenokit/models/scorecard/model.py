@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import expit
 
 from phenokit.core.errors import InputError
 from phenokit.core.formats import Format, State
@@ -14,9 +15,10 @@ from phenokit.features.table import FeatureTable
 from phenokit.models.base import Scored
 from phenokit.models.counts import Counts
 from phenokit.models.cutoff import CutoffModel
+from phenokit.models.estimator import largest_weights
 from phenokit.models.inputs import CountTable, Source, indexed_frame
 from phenokit.models.protocol import SourceRecords, Traits
-from phenokit.models.scorecard.card import BASELINE, TOTAL, UTILIZATION, Scorecard, ScorecardForm
+from phenokit.models.scorecard.card import BASELINE, TOTAL, UTILIZATION, Scorecard, ScorecardForm, logs_by_column
 from phenokit.models.scorecard.size import with_record_size
 from phenokit.models.scorecard.values import read_values, relative_to
 
@@ -24,33 +26,56 @@ from phenokit.models.scorecard.values import read_values, relative_to
 def _add_form(state: State) -> State:
     """Add the constants that version 1 left in the code."""
     knots = np.log1p([0, 0.5, 1, 2, 4, 8, 16, 32, np.inf])
-    return state | {"form_": ScorecardForm(knots, no_evidence=0.01, most_log_odds=30.0, least_ratio=1e-6)}
+    form = ScorecardForm(knots, no_evidence=0.01, most_log_odds=30.0, least_ratio=1e-6, most_against=np.inf)
+    return state | {"form_": form}
+
+
+def _add_limits(state: State) -> State:
+    """Version 2 had no ceiling for patients without a code or mention, and did not hold parents above children."""
+    return state | {"ceilings_": np.full(len(state["status_"]), np.inf), "hierarchy_": np.zeros((0, 2), dtype=int)}
+
+
+# Counts are held in single precision.
+_ROUNDING = 1e-5
 
 
 class ScorecardModel(CutoffModel):
     """A fitted scorecard for each phenotype. It predicts from its saved state alone; `Phenotyper` adds the fit."""
 
-    format = Format("phenokit.scorecard", migrations=(_add_form,))
+    format = Format("phenokit.scorecard", migrations=(_add_form, _add_limits))
     traits = Traits(
         "Phenotyper",
-        "phenokit's Phenotyper, which learns from the surrogate counts and the features that go with them",
+        "phenokit's Phenotyper, a latent class model in which utilization and the other features predict a patient's "
+        "hidden status and the status produces the counts of codes and mentions",
         labels="optional",
     )
-    learned = (*CutoffModel.learned, "form_", "terms_", "scaling_", "weights_", "typical_values_")
+    learned = (
+        *CutoffModel.learned,
+        "form_",
+        "terms_",
+        "scaling_",
+        "weights_",
+        "typical_values_",
+        "ceilings_",
+        "hierarchy_",
+    )
     form_: ScorecardForm
     terms_: np.ndarray
     scaling_: np.ndarray
     weights_: sparse.csr_array
     typical_values_: pd.Series
+    ceilings_: np.ndarray
+    hierarchy_: np.ndarray
 
     def top_features(self, phenotype: str | Phenotype, n: int = 20) -> pd.Series:
-        """Return the `n` features with the largest weights, in log-odds per unit of log(1 + count).
+        """Return the `n` features with the largest weights of either sign, in log-odds per unit of log(1 + count).
 
         The surrogates are not among them: their effect is a curve, which `explain` shows patient by patient.
         """
         k = self._number(phenotype)
         card = self._card(k)
-        return self._top(card.columns, card.weights, n, self.status_.index[k])
+        weights = pd.Series(card.weights, self.features_[card.columns].rename("feature"), name=self.status_.index[k])
+        return largest_weights(weights, max(n, 0))
 
     def explain(self, X: CountTable, phenotype: str | Phenotype, patient: object) -> pd.DataFrame:
         """Return what raised and what lowered one patient's probability, the largest effect first.
@@ -65,8 +90,9 @@ class ScorecardModel(CutoffModel):
         """
         k = self._number(phenotype)
         counts, source = self._counts(_one_patient(indexed_frame(X), patient))
+        logs, card, definition = logs_by_column(counts), self._card(k), self.phenotypes_[k]
+        own, final = self._own_log_odds(counts, logs, k)[0], self._log_odds(counts, logs, k)[0]
         counts = self._as_fitted(counts, k)
-        card, definition, row = self._card(k), self.phenotypes_[k], np.zeros(1, dtype=np.intp)
         icd, nlp = counts.icd(k), counts.nlp(k)
         terms = card.form.basis(icd, nlp, counts.utilization, card.scaling)[0] * card.terms
         by_count = terms[TOTAL] / (icd[0] + nlp[0] or 1)
@@ -79,8 +105,9 @@ class ScorecardModel(CutoffModel):
             *zip(cells.index, shown, card.weights * np.log1p(cells), strict=True),
             ("(baseline)", np.nan, terms[BASELINE]),
         ]
-        rest = card.log_odds(counts, k, row)[0] - sum(entry[2] for entry in entries)
-        entries.append(("(no evidence)", np.nan, rest if rest < -1e-9 else 0))
+        limit = own - sum(entry[2] for entry in entries)
+        entries.append((_name_of_limit(limit, icd[0] + nlp[0]), np.nan, limit if abs(limit) > _ROUNDING else 0))
+        entries.append(("(narrower phecode)", np.nan, final - own))
         entries.append(("(other sex)", np.nan, 0 if counts.eligible(k)[0] else -np.inf))
         table = pd.DataFrame(entries, columns=["feature", "count", "contribution"]).set_index("feature")
         return table[table["contribution"] != 0].sort_values("contribution", key=np.abs, ascending=False, kind="stable")
@@ -94,7 +121,25 @@ class ScorecardModel(CutoffModel):
         return relative_to(self.typical_values_, counts, source, self.form_.least_ratio), source
 
     def _predict(self, counts: Counts) -> Iterable[Scored]:
-        return self._each(lambda k: (k, *self._card(k).probabilities(self._as_fitted(counts, k), k)), counts)
+        return self._score(counts, logs_by_column(counts))
+
+    def _score(self, counts: Counts, logs: sparse.csc_array) -> Iterable[Scored]:
+        def score(k: int) -> Scored:
+            rows = np.flatnonzero(counts.eligible(k))
+            return k, rows, expit(self._log_odds(counts, logs, k)[rows])
+
+        return self._each(score, counts)
+
+    def _log_odds(self, counts: Counts, logs: sparse.csc_array, k: int) -> np.ndarray:
+        """Return phenotype `k`'s own log-odds, raised to those of any narrower phecode that a patient can have."""
+        log_odds = self._own_log_odds(counts, logs, k)
+        parents, children = self.hierarchy_.T
+        for child in children[parents == k]:
+            np.maximum(log_odds, self._own_log_odds(counts, logs, child), out=log_odds, where=counts.eligible(child))
+        return log_odds
+
+    def _own_log_odds(self, counts: Counts, logs: sparse.csc_array, k: int) -> np.ndarray:
+        return self._card(k).log_odds(self._as_fitted(counts, k), logs, k)
 
     def _sized(self, counts: Counts, k: int) -> Counts:
         if self.utilization is not None:
@@ -107,9 +152,15 @@ class ScorecardModel(CutoffModel):
 
     def _card(self, k: int) -> Scorecard:
         cells = slice(*self.weights_.indptr[k : k + 2])
-        return Scorecard(
-            self.form_, self.terms_[k], self.scaling_[k], self.weights_.indices[cells], self.weights_.data[cells]
-        )
+        columns, weights = self.weights_.indices[cells], self.weights_.data[cells]
+        return Scorecard(self.form_, self.terms_[k], self.scaling_[k], columns, weights, self.ceilings_[k])
+
+
+def _name_of_limit(change: float, count: float) -> str:
+    """Say which of a scorecard's limits made this `change` to the log-odds of a patient with `count` surrogates."""
+    if not count:
+        return "(no evidence)"
+    return "(repeated evidence)" if change > 0 else "(never certain)"
 
 
 def _one_patient(X: FeatureTable | pd.DataFrame, patient: object) -> FeatureTable | pd.DataFrame:

@@ -1,0 +1,130 @@
+"""Choosing the features that enter the model, and the prior on each one's weight."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from phenokit.models.phenotyper.sample import Sample, pseudo_inverse
+
+# More add time and no accuracy.
+MOST_FEATURES = 40
+# The z-scores of related features are taken to have this standard deviation, and unrelated ones' to have 1.
+_RELATED_Z = 4.0
+_LEAST_CHANCE_RELATED = 0.15
+# A feature of the disease goes with codes as well as with mentions. One with a z-score this many times higher for
+# mentions marks a topic of notes, such as a screening form. A z-score for codes counts as at least `_CHANCE_Z`.
+_TOPIC_RATIO, _CHANCE_Z = 2.5, 1.5
+# Counts are on a log scale, where a common feature has about this spread. Measured values are scaled to it.
+_COUNT_SPREAD = 0.5
+
+
+class Association(NamedTuple):
+    """By column: the z-score against a target, and the standard deviation, both at equal covariates."""
+
+    z: np.ndarray
+    spread: np.ndarray
+
+
+class Features(NamedTuple):
+    """The chosen `columns`, the strongest first.
+
+    `unit` multiplies a column's logarithm so that it rises with the disease and has the spread of a count.
+    `relevance`, from 0 to 1, multiplies the prior standard deviation of its weight.
+    """
+
+    columns: np.ndarray
+    unit: np.ndarray
+    relevance: np.ndarray
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Masks over all columns: those that may be chosen, and the measured values, which may go either way."""
+
+    allowed: np.ndarray
+    measured: np.ndarray
+
+    def without(self, columns: np.ndarray) -> "Candidates":
+        """Return the candidates less some `columns`, given by position or as a mask."""
+        allowed = self.allowed.copy()
+        allowed[columns] = False
+        return Candidates(allowed, self.measured)
+
+    def choose(self, association: Association) -> Features:
+        """Return the features that are likely to be related to the disease.
+
+        Disease adds entries to a record and seldom removes them, so a count must rise with it.
+        """
+        columns = np.flatnonzero(self.allowed)
+        z = association.z[columns]
+        strength = np.where(self.measured[columns], np.abs(z), z)
+        chance = chance_related(strength)
+        best = np.argsort(-strength, kind="stable")[:MOST_FEATURES]
+        best = best[chance[best] > _LEAST_CHANCE_RELATED]
+        chosen = columns[best]
+        unit = np.where(self.measured[chosen], np.sign(z[best]) * _COUNT_SPREAD / association.spread[chosen], 1)
+        return Features(chosen, unit, np.sqrt(chance[best] * strength[best] / strength.max(initial=1)))
+
+
+def associate(sample: Sample, target: np.ndarray, also: np.ndarray | None = None) -> Association:
+    """Test every column against `target`, adjusting for the covariates and `also`, without making the table dense."""
+    covariates = sample.covariates if also is None else np.c_[sample.covariates, also]
+    logs, weight, width = sample.all_logs, sample.weight, covariates.shape[1]
+    weighted = covariates * weight[:, None]
+    inverse = pseudo_inverse(weighted.T @ covariates)
+    residual = weight * (target - covariates @ (inverse @ (target @ weighted)))
+    by_error = covariates * residual[:, None] ** 2
+
+    sums = logs.T @ np.c_[weighted, by_error, residual]
+    moments, error_moments, score = sums[:, :width], sums[:, width:-1], sums[:, -1]
+    squared = sparse.csr_array((logs.data**2, logs.indices, logs.indptr), logs.shape).T
+    squares, error_squares = squared @ weight, squared @ residual**2
+    trend = moments @ inverse
+    variance = (squares - (trend * moments).sum(axis=1)) / weight.sum()
+    # The score's observed variance stops a rare feature from resting on one patient, and its expected one steadies it.
+    observed = error_squares + (trend * (trend @ (by_error.T @ covariates) - 2 * error_moments)).sum(axis=1)
+    expected = variance * (residual @ residual)
+    # What is left of a constant column, or of a covariate itself, is rounding error.
+    varies = variance > 1e-6 * squares / weight.sum()
+    z = varies * score / np.sqrt(np.abs(observed + expected) / 2 + 1e-12)
+    return Association(z, np.sqrt(np.abs(variance)))
+
+
+def chance_related(z: np.ndarray) -> np.ndarray:
+    """Return the posterior probability that each z-score comes from a related feature and not from noise.
+
+    This is Efron's two-groups model. The share of related features is estimated by EM, from a prior of 1 in 10.
+    """
+    rising = np.minimum(z[z > 0], 10)
+    likelihood_ratio = 2 / _RELATED_Z * np.exp(rising**2 / 2 * (1 - _RELATED_Z**-2))
+    share, chance = 0.1, np.zeros(len(z))
+    for _ in range(30):
+        posterior = share * likelihood_ratio / (share * likelihood_ratio + 1 - share)
+        share = (posterior.sum() + 0.5) / (len(z) + 5)
+    chance[z > 0] = posterior
+    return chance
+
+
+def note_topics(by_codes: Association, by_mentions: Association) -> np.ndarray:
+    """Mark the columns that go with mentions of the disease far more than with its codes."""
+    return np.abs(by_mentions.z) > _TOPIC_RATIO * np.maximum(np.abs(by_codes.z), _CHANCE_Z)
+
+
+def recounts(sample: Sample, count: np.ndarray, association: Association) -> np.ndarray:
+    """Return the columns that count a surrogate's own events again, as a phecode's parent and its ICD codes do.
+
+    They would bear the surrogate out whether it is right or wrong.
+    """
+    suspects = np.argsort(-association.z, kind="stable")[: 3 * MOST_FEATURES]
+    logs = sample.logs(suspects)
+    excess = logs - np.log1p(count)[:, None]
+    recorded, present, equal = count > 0, logs > 0, np.abs(excess) < 1e-4
+    holders = present.sum(axis=0)
+    # Caps on extreme counts can break the nesting in a few patients.
+    contains = ((excess[recorded] > -1e-4).mean(axis=0) > 0.99) & (equal[recorded].mean(axis=0) > 0.1)
+    within = (excess > 1e-4).sum(axis=0) < 0.01 * holders
+    # Where most patients have the surrogate, any yes-or-no column lies within it, so more is needed to tell.
+    often_equal = ((equal & present).sum(axis=0) > 0.3 * holders) & (logs.max(axis=0) > 1)
+    return suspects[contains | (within & (often_equal | (sample.mean(recorded) < 0.75)))]
