@@ -22,7 +22,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 import phenokit as pk
-from phenokit.features.build import build_phenome
+from phenokit.study.phenome import build_phenome
 
 PHENOKIT = [sys.executable, "-m", "phenokit"]
 PANDAS_COUNT = """

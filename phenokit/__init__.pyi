@@ -18,7 +18,6 @@ from .evaluation import evaluate as evaluate
 from .evaluation import load_labels as load_labels
 from .evaluation import sample_charts as sample_charts
 from .features.build import build_features as build_features
-from .features.build import build_phenome as build_phenome
 from .features.phecodes import PhecodeMap as PhecodeMap
 from .features.table import FeatureTable as FeatureTable
 from .io.reading import read_codes as read_codes
@@ -42,5 +41,6 @@ from .report import explain as explain
 from .report import write_report as write_report
 from .review import write_review as write_review
 from .study import Study as Study
+from .study.phenome import build_phenome as build_phenome
 
 __version__: str

@@ -56,9 +56,10 @@ def fit(
         raise InputError("--phenotype goes with --icd or --nlp. Give both, or a --dictionary that defines phenotypes.")
     tables = _tables(inputs, kind.traits, notes=notes, codes=codes, patients=patients)
     table = pk.FeatureTable.load(features) if features else None
-    phenotypes = list(pk.Dictionary.load(*dictionary).phenotypes) if dictionary else []
+    terms = pk.Dictionary.load(*dictionary) if dictionary else None
+    phenotypes = terms.phenotypes if terms else []
     if phecodes and table is not None:
-        phenotypes += pk.PhecodeMap.load(phecodes).phenotypes(table, cuis=cuis)
+        phenotypes += pk.PhecodeMap.load(phecodes).phenotypes(table, cuis=cuis, dictionary=terms)
     if phenotype:
         phenotypes.append(pk.Phenotype(phenotype, icd=icd, nlp=nlp))
         if table is not None:

@@ -1,6 +1,8 @@
 """Finding a dictionary's files, and reading each as a table whose rows can be named in a message."""
 
+import difflib
 import json
+import re
 from dataclasses import dataclass
 from importlib.resources import files
 from os import PathLike
@@ -118,10 +120,19 @@ def _locate(source: str | PathLike[str]) -> dict[str, Path]:
         return found
     if path.is_dir():
         raise InputError(f"{path} has no terms.csv. A dictionary is a terms file, or a folder that holds terms.csv.")
+    near = _nearest_names(str(source))
     raise InputError(
-        f"There is no dictionary {str(source)!r}. Give the path of a terms file or a folder, "
-        f"or one of the bundled names {listing(bundled_names(), most=30)}."
+        f"There is no dictionary {str(source)!r}. {f'Did you mean {listing(near)}? ' if near else ''}"
+        "Give the path of a terms file or a folder, or a name from `phenokit dictionary list`. "
+        "`phenokit dictionary draft` starts one for another disease."
     )
+
+
+def _nearest_names(typed: str) -> list[str]:
+    """Return the bundled names that are spelt almost so, or else those that hold it: two hold "diabetes"."""
+    name = re.sub(r"[\s-]+", "_", Path(typed).name.lower())
+    holding = [one for one in bundled_names() if f"_{name}" in f"_{one}"] if len(name) > 2 else []
+    return holding or difflib.get_close_matches(name, bundled_names(), cutoff=0.7)
 
 
 def _read_format(folder: Path) -> State:

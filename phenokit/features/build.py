@@ -1,4 +1,4 @@
-"""`build_features`, and `build_phenome` on top of it."""
+"""`build_features`."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from phenokit.core.output import StrPath
 from phenokit.core.progress import progress
 from phenokit.core.provenance import provenance
 from phenokit.core.schema import UTILIZATION
-from phenokit.dictionary import Dictionary, Phenotype
+from phenokit.dictionary import Dictionary
 from phenokit.features.accounting import patients_missing
 from phenokit.features.counting import EventCounter
 from phenokit.features.events import open_events
 from phenokit.features.matrix import Assembly
-from phenokit.features.phecodes import PhecodeMap, PhecodeSource, read_cuis
+from phenokit.features.phecodes import PhecodeMap, PhecodeSource
 from phenokit.features.policy import IGNORED, Policy
 from phenokit.features.table import FeatureTable
 from phenokit.features.values import Measurements, Values, demographic_columns, several, summary_query, value_columns
@@ -144,35 +144,6 @@ def build_features(
     settings |= {"count": policy.count, "ignore": list(policy.ignore), "also": list(policy.also)}
     made_from = provenance(settings, _fingerprints(sources))
     return FeatureTable(matrix, people.iloc[assembly.order], features, accounting, made_from)
-
-
-def build_phenome(
-    phecodes: PhecodeSource, *, cuis: TableLike | None = None, min_patients: int = 20, **inputs: Any
-) -> tuple[FeatureTable, list[Phenotype]]:
-    """Make the features and the phenotype definitions for a phenome-wide run.
-
-    Parameters
-    ----------
-    phecodes : PhecodeMap, path or paths
-        The map's files, or their folder.
-    cuis, min_patients
-        As in `PhecodeMap.phenotypes`.
-    **inputs
-        As in `build_features`.
-
-    Examples
-    --------
-    >>> layout = pd.DataFrame({"vocabulary_id": ["ICD10CM"], "code": ["J45.909"], "phecode": ["495"],
-    ...                        "sex": ["Both"], "exclude_range": ["490-498.99"]})
-    >>> codes = pd.DataFrame({"patient_id": ["1"], "date": ["2020-03-25"], "system": ["ICD10CM"], "code": ["J45909"]})
-    >>> features, phenotypes = build_phenome(layout, codes=codes, min_patients=1)
-    >>> [(phenotype.name, phenotype.icd) for phenotype in phenotypes]
-    [('495', ('PHECODE:495',))]
-    """
-    phecodes = PhecodeMap.load(phecodes)
-    cuis = None if cuis is None else read_cuis(cuis)  # a wrong file should fail before the long part
-    features = build_features(phecodes=phecodes, **inputs)
-    return features, phecodes.phenotypes(features, cuis=cuis, min_patients=min_patients)
 
 
 def _require_sources(has_codes: bool, has_mentions: bool, values: Values, phecodes: PhecodeSource | None) -> None:

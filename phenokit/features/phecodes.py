@@ -15,8 +15,9 @@ import numpy as np
 import pandas as pd
 
 from phenokit.core.errors import InputError, PhenokitWarning, listing
-from phenokit.dictionary import Phenotype
+from phenokit.dictionary import Dictionary, DictionarySource, Phenotype
 from phenokit.features.phecode_files import canonical_phecode, phecode_column, read_files
+from phenokit.features.phecode_terms import as_dictionary, phecodes_by_term
 from phenokit.features.table import FeatureTable
 from phenokit.io import TableLike, read_table
 from phenokit.io.missing import MISSING
@@ -123,8 +124,39 @@ class PhecodeMap:
         by_parent = {name: lacking.pop(name) for name in list(lacking) if self._mapped_as(name)}
         return _tally(lacking) | ({"by_parent": _tally(by_parent)} if by_parent else {})
 
+    def dictionary(self, beside: DictionarySource | None = None) -> Dictionary:
+        """Make terms for the phecodes from their names, and from their codes' titles and inclusion terms.
+
+        Parameters
+        ----------
+        beside : Dictionary, name or path, optional
+            A dictionary to merge with, which keeps its mentions: a phecode's term that holds one of its terms is left
+            out, and its concept of the same name joins the phecode's group. One that already has phecodes' groups,
+            such as an edited copy, is returned as it is.
+
+        Returns
+        -------
+        Dictionary
+            With a group such as ``PHECODE:495`` for each phecode that has terms.
+
+        Examples
+        --------
+        >>> rows = {"code": ["G70.00"], "flag": 10, "phecode": ["358.1"], "rollup": 1}
+        >>> "myasthenia gravis" in PhecodeMap.load(pd.DataFrame(rows)).dictionary().terms.term.tolist()
+        True
+        """
+        other = None if beside is None else Dictionary.load(beside)
+        if other and any(group.startswith(PREFIX) for group in other.groups.index):
+            return other
+        return as_dictionary(phecodes_by_term(self.codes, self.labels), self.labels, PREFIX, other)
+
     def phenotypes(
-        self, features: FeatureTable, *, cuis: TableLike | None = None, min_patients: int = 20
+        self,
+        features: FeatureTable,
+        *,
+        cuis: TableLike | None = None,
+        dictionary: Dictionary | None = None,
+        min_patients: int = 20,
     ) -> list[Phenotype]:
         """Define a phenotype for each phecode that at least `min_patients` of the table's patients have.
 
@@ -134,6 +166,8 @@ class PhecodeMap:
             Built with this map.
         cuis : DataFrame or path, optional
             ``phecode`` and ``cui``. A phecode's concepts that are columns of `features` become its note surrogate.
+        dictionary : Dictionary, optional
+            What `dictionary` made. The concepts of a phecode's group that any patient has become its note surrogate.
         min_patients : int
         """
         columns = set(features.features.index)
@@ -151,6 +185,10 @@ class PhecodeMap:
         if cuis is not None and not any(concepts[phecode] for phecode in chosen):
             message = "No CUI of these phecodes is a feature, so they have no note surrogate. Give mentions of CUIs."
             warnings.warn(message, PhenokitWarning, stacklevel=2)
+        mentioned = set(features.features.index[counts > 0])
+        for concept, group in dictionary.membership.to_numpy() if dictionary else ():
+            if group.startswith(PREFIX) and concept in mentioned:
+                concepts[group.removeprefix(PREFIX)].append(concept)
         self._warn_of_missing_rules(chosen[0])
         return [
             Phenotype(

@@ -60,6 +60,7 @@ class Phecodes(_Closed):
     map: Names
     cuis: str | None = None
     min_patients: int = 20
+    terms: bool = True
 
 
 class Definition(_Closed):

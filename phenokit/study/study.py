@@ -20,6 +20,7 @@ from phenokit.dictionary.files import path_of
 from phenokit.evaluation import load_labels
 from phenokit.evaluation.probabilities import phenotypes_in
 from phenokit.features.disclosure import rare_features
+from phenokit.features.phecodes import PhecodeMap
 from phenokit.features.table import FeatureTable
 from phenokit.io import Records
 from phenokit.io.mention_folder import read_manifest
@@ -32,6 +33,7 @@ from phenokit.study.changes import first_change, run_table, sources_of
 from phenokit.study.file import ModelEntry, StudyFile, check_keywords, read_study_file, typed_keywords
 from phenokit.study.inputs import KINDS, beside, check_apart, left_unread, mark_inputs, open_tables
 from phenokit.study.models import check_model, named_as, training_labels
+from phenokit.study.phenome import describe_surrogates, surrogates_table
 from phenokit.study.phenotypes import check_definition
 from phenokit.study.results import MENTIONS, PAPER, FinishedRun, annotator_of, drafting
 
@@ -99,7 +101,6 @@ class Study:
     def _run_into(self, draft: Path, say: Callable[[str], object]) -> FinishedRun:
         from phenokit.features.accounting import describe
         from phenokit.features.build import build_features
-        from phenokit.features.phecodes import PhecodeMap
         from phenokit.report import write_report
 
         # All that can be checked is checked before the long part.
@@ -107,30 +108,30 @@ class Study:
         taken = [*KINDS, "mentions", "dictionary", "phecodes"]
         options = typed_keywords(build_features, file.features, f"{self.path}, [features]", taken)
         options.update(tables)
-        phecodes = file.phecodes and PhecodeMap.load([self._beside(path) for path in file.phecodes.map])
+        phecodes = PhecodeMap.load([self._beside(path) for path in file.phecodes.map]) if file.phecodes else None
         self._check_phenotypes()
         self._check_atopic_paper()
         sources = sources_of(self.path, file, self.out, tables)
         for line in left_unread(self.path, file, tables):
             say(line)
 
-        mentions = self._annotate(draft, say)
+        dictionary = self._searched_for(phecodes)
+        mentions = self._annotate(dictionary, draft, say)
         if mentions != draft / MENTIONS:  # then any there are those of a run that failed
             remove(draft / MENTIONS)
-        features = build_features(mentions=mentions, dictionary=self.dictionary, phecodes=phecodes, **options)
+        features = build_features(mentions=mentions, dictionary=dictionary, phecodes=phecodes, **options)
         for line in describe(features.accounting, rare_features(features)):
             say(line)
-        phenotypes = self._declared
-        if file.phecodes and phecodes:
-            cuis = file.phecodes.cuis and self._beside(file.phecodes.cuis)
-            phenotypes = phenotypes + phecodes.phenotypes(features, cuis=cuis, min_patients=file.phecodes.min_patients)
+        phenotypes = self._declared + self._phenome(phecodes, features, dictionary, draft, say)
+        # A recipe reads the notes itself rather than take mentions that hold the phecodes' terms too.
+        own_mentions = mentions if dictionary is self.dictionary else None
         models, probabilities = {}, {}
         for title, plan in plans.items():
             table = plan.saved.complete(features) if plan.saved and plan.absent_is_zero else features
-            data = StudyData(table, self._raw_tables(plan.terms, mentions))
+            data = StudyData(table, self._raw_tables(plan.terms, own_mentions))
             models[title] = plan.fitted(phenotypes, data)
             probabilities[title] = models[title].predict_study(data)
-        self._run_atopic_paper(draft, mentions, say)
+        self._run_atopic_paper(draft, own_mentions, say)
 
         main = next(iter(models.values()))
         defined = main.definitions() or phenotypes
@@ -309,10 +310,38 @@ class Study:
         for definition in self.file.phenotypes:
             check_definition(Phenotype(**definition.model_dump()), concepts, str(self.path))
 
-    def _annotate(self, draft: Path, say: Callable[[str], object]) -> Path | None:
+    def _searched_for(self, phecodes: PhecodeMap | None) -> Dictionary | None:
+        """Return the dictionary that the notes are read with: the study's, and the phecodes' terms."""
+        asked = self.file.phecodes
+        if not (phecodes and asked and asked.terms and "notes" in self._tables) or asked.cuis:
+            return self.dictionary
+        dictionary = phecodes.dictionary(self.dictionary)
+        return dictionary if len(dictionary.terms) else self.dictionary
+
+    def _phenome(
+        self,
+        phecodes: PhecodeMap | None,
+        features: FeatureTable,
+        dictionary: Dictionary | None,
+        draft: Path,
+        say: Callable[[str], object],
+    ) -> list[Phenotype]:
+        """Define the phecodes' phenotypes, and tell which have codes only."""
+        if not (phecodes and (asked := self.file.phecodes)):
+            return []
+        cuis = asked.cuis and self._beside(asked.cuis)
+        phenotypes = phecodes.phenotypes(features, cuis=cuis, dictionary=dictionary, min_patients=asked.min_patients)
+        if dictionary and asked.terms and not cuis and "notes" in self._tables:
+            table = surrogates_table(phenotypes, phecodes, dictionary)
+            write_table(table, draft / "phecodes.csv")
+            for line in describe_surrogates(table, self.out / "phecodes.csv"):
+                say(line)
+        return phenotypes
+
+    def _annotate(self, dictionary: Dictionary | None, draft: Path, say: Callable[[str], object]) -> Path | None:
         if "notes" not in self._tables:
             return None
-        if self.dictionary is None:
+        if dictionary is None:
             say("There is no dictionary, so the notes add only to utilization.")
             return None
         from phenokit.notes.annotator import Annotator
@@ -320,7 +349,7 @@ class Study:
         asked = self.file.annotation
         rules = [self._beside(path) for path in asked.rules]
         switches = asked.model_dump(include={"spelling", "abbreviations", "loose", "nested"})
-        annotator = Annotator(self.dictionary, rules=rules, **switches)
+        annotator = Annotator(dictionary, rules=rules, **switches)
         folder = self.out / MENTIONS
         # Where there is no earlier run to keep whole, the mentions go straight to their place.
         if FinishedRun.open(self.out) and read_manifest(folder):
@@ -375,5 +404,5 @@ class Study:
 
     def _raw_tables(self, terms: Dictionary | None, mentions: Path | None) -> dict[str, Any]:
         """Return the tables for a recipe, which can take the study's mentions only if it has the same dictionary."""
-        same = terms and self.dictionary and terms.fingerprint == self.dictionary.fingerprint
+        same = mentions and terms and self.dictionary and terms.fingerprint == self.dictionary.fingerprint
         return self._tables | ({"mentions": mentions} if same else {})

@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 import phenokit as pk
-from phenokit.features.build import build_phenome
 from phenokit.features.phecodes import PhecodeMap
+from phenokit.study.phenome import build_phenome
 
 # One small map, written out in each published layout. 277.5 stands for the phecodes that do not roll up.
 R_LAYOUT = {

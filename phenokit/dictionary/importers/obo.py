@@ -17,11 +17,14 @@ SCOPES = ("exact", "narrow", "broad", "related")
 _SYNONYM = re.compile(r'"((?:[^"\\]|\\.)*)"\s*(EXACT|NARROW|BROAD|RELATED)?\s*([^\s\[{]*)')
 _TRAILER = re.compile(r"\s+(?:!\s.*|\{\w[^{}]*=.*\}(?:\s+!.*)?)$")
 _CUI = re.compile(r"UMLS(?:_CUI)?:(C\d{7})\b")
+_ICD = re.compile(r"ICD-?(9|10)(?:-?CM|WHO)?(?:_\d+)?:([A-Z\d.]+)(?:\s|$)")
 _DISCARDED = re.compile("obsolete|deprecated|exclude|dubious|misspelling", re.IGNORECASE)
 
 
 @dataclass
-class _Term:
+class OboTerm:
+    """One entry of an ontology. Its `codes` are the ICD codes that it cites, each a system and a code."""
+
     id: str = ""
     name: str = ""
     obsolete: bool = False
@@ -29,6 +32,7 @@ class _Term:
     inexact_synonyms: list[str] = field(default_factory=list)
     parents: list[str] = field(default_factory=list)
     cuis: set[str] = field(default_factory=set)
+    codes: list[tuple[str, str]] = field(default_factory=list)
 
 
 def from_obo(
@@ -77,11 +81,9 @@ def from_obo(
     if not scopes <= set(SCOPES):
         raise InputError(f"{listing(scopes - set(SCOPES))} is no scope of synonym. Use {listing(SCOPES)}.")
     file, tops = TextFile(path), as_list(roots)
-    terms = {term.id: term for term in _terms(file, scopes) if term.id and not term.obsolete}
-    if not terms:
-        raise InputError(f"{file.name} has no [Term] entries. Give the ontology's .obo file, not its OWL or JSON one.")
+    terms = current_terms(file, scopes)
     require_found("current term", tops, terms, file.name, f"Give an id such as {next(iter(terms))}.")
-    under = _descendants(terms, tops)
+    under = descendants(terms, tops)
     chosen = [term for term in terms.values() if term.id in under or not tops]
     texts = [(term, text) for term in chosen for text in (term.name, *term.synonyms)]
     exact = {text.lower() for _, text in texts}
@@ -95,13 +97,21 @@ def from_obo(
     return assemble(file.name, table, {top: terms[top].name for top in tops}, group)
 
 
-def _terms(file: TextFile, scopes: set[str]) -> Iterator[_Term]:
+def current_terms(file: TextFile, scopes: set[str]) -> dict[str, OboTerm]:
+    """Return the terms that are not obsolete, by id, with their synonyms of these `scopes`."""
+    terms = {term.id: term for term in _terms(file, scopes) if term.id and not term.obsolete}
+    if not terms:
+        raise InputError(f"{file.name} has no [Term] entries. Give the ontology's .obo file, not its OWL or JSON one.")
+    return terms
+
+
+def _terms(file: TextFile, scopes: set[str]) -> Iterator[OboTerm]:
     term = None
     for number, line in file.lines():
         if line[0] == "[":
             if term:
                 yield term
-            term = _Term() if line.startswith("[Term]") else None
+            term = OboTerm() if line.startswith("[Term]") else None
         elif term:
             tag, _, value = line.partition(":")
             value = value.strip()
@@ -115,6 +125,8 @@ def _terms(file: TextFile, scopes: set[str]) -> Iterator[_Term]:
                 term.obsolete = value.startswith("true")
             elif tag == "xref" and (cui := _CUI.match(value)):
                 term.cuis.add(cui[1])
+            elif tag == "xref" and (icd := _ICD.match(value)):
+                term.codes.append((f"ICD{icd[1]}CM", icd[2]))
             elif tag.endswith("synonym"):
                 if not (parts := _SYNONYM.match(value)):
                     raise file.error(number, "a synonym needs double quotes around its text. Add them.")
@@ -130,7 +142,7 @@ def _unescaped(text: str) -> str:
     return re.sub(r"\\(.)", lambda escape: " " if escape[1] in "ntW" else escape[1], text)
 
 
-def _descendants(terms: dict[str, _Term], roots: list[str]) -> dict[str, list[str]]:
+def descendants(terms: dict[str, OboTerm], roots: list[str]) -> dict[str, list[str]]:
     """Return the roots that each term is, or lies under."""
     children: dict[str, list[str]] = {}
     for term in terms.values():

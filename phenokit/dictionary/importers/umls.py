@@ -99,6 +99,20 @@ def from_umls(
     return dictionary
 
 
+def strings_of(folder: StrPath, names: Iterable[str]) -> pa.Table:
+    """Return ``CUI, SAB, CODE, STR`` of every English string of the concepts that have one of these `names`."""
+    file, lowered = _file(folder, "MRCONSO"), pa.array([name.lower() for name in names])
+
+    def current() -> Iterator[pa.Table]:
+        for rows in _rows(file, "MRCONSO", ["CUI", "LAT", "SAB", "CODE", "STR", "SUPPRESS"]):
+            yield _fitting(rows, LAT=pa.array(["ENG"]), SUPPRESS=pa.array(["N", ""]))
+
+    named = pa.concat_tables(rows.filter(pc.is_in(pc.utf8_lower(rows["STR"]), lowered)) for rows in current())
+    if not len(named):
+        return named
+    return pa.concat_tables(_fitting(rows, CUI=named["CUI"].unique()) for rows in current())
+
+
 def _file(folder: StrPath, name: str) -> TextFile:
     root = Path(folder).expanduser()
     root = root.parent if root.is_file() else root

@@ -30,12 +30,17 @@ _TITLES = {
 _SHORTEST = {"ICD9CM": 3, "ICD9PROC": 2}
 
 
-def _data(package: str, name: str, encoding: str = "latin-1") -> str:
+def data_file(package: str, name: str) -> Path:
+    """Return the latest of a package's data files that the pattern `name` matches."""
     spec = find_spec(package)
     files = sorted(Path(spec.origin).parent.rglob(name)) if spec and spec.origin else []
     if not files:
         raise PhenokitError(f"The package {package}, which lists the ICD codes, is missing or damaged. Reinstall it.")
-    return files[-1].read_text(encoding)
+    return files[-1]
+
+
+def _data(package: str, name: str, encoding: str = "latin-1") -> str:
+    return data_file(package, name).read_text(encoding)
 
 
 @cache
