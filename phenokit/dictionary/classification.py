@@ -21,7 +21,6 @@ class IcdEntry:
     block: str
     """The range of related categories that it lies in, such as I10-I1A. For ICD-9-CM it is the category."""
     inclusions: tuple[str, ...] = ()
-    is_who_only: bool = False
     parent: "IcdEntry | None" = field(default=None, repr=False)
     children: list["IcdEntry"] = field(default_factory=list, repr=False)
 
@@ -29,6 +28,11 @@ class IcdEntry:
     def column(self) -> str:
         """Its name in a feature table."""
         return f"{self.system}:{self.code}"
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """Its title and its inclusion terms."""
+        return (self.title, *self.inclusions)
 
     @property
     def is_external_cause(self) -> bool:
@@ -81,7 +85,7 @@ def _add_who_edition(entries: dict[str, IcdEntry]) -> None:
             block = code
         elif f"ICD10CM:{code}" not in entries:
             parent = entries.get(f"ICD10CM:{code[:-1].rstrip('.')}")
-            entry = IcdEntry("ICD10CM", code, title, parent.block if parent else block, is_who_only=True, parent=parent)
+            entry = IcdEntry("ICD10CM", code, title, parent.block if parent else block, parent=parent)
             entries[entry.column] = entry
             if parent:
                 parent.children.append(entry)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from phenokit.dictionary.classification import IcdEntry
 from phenokit.dictionary.files import bundled_folder
 from phenokit.dictionary.words import word_list
 
@@ -46,6 +47,27 @@ def terms_of(title: str) -> list[str]:
     """
     phrases = [term for reading in _readings(title) for phrase in _phrases(reading) for term in _rewordings(phrase)]
     return list(dict.fromkeys([*filter(_is_specific, phrases), *_abbreviations(title)]))
+
+
+def names_in(title: str) -> list[str]:
+    """Return the terms that mean all of a title and no more: no item of a list, and nothing with a limit dropped.
+
+    Examples
+    --------
+    >>> names_in("Myocardial infarction [Heart attack]"), names_in("Other anemias"), names_in("Migraine without aura")
+    (['myocardial infarction', 'heart attack'], [], ['migraine without aura'])
+    """
+    if is_residual(title):
+        return []
+    wholes = [_FILING.sub("", reading).strip(" ,") for reading in _readings(title)]
+    synonyms = [found.lower() for found in re.findall(r"\[([^\[\]]*[a-z][^\[\]]*)\]\*?$", title)]
+    phrases = [term for phrase in (*wholes, *synonyms) for term in _rewordings(phrase)]
+    return list(dict.fromkeys([*filter(_is_specific, phrases), *_abbreviations(title)]))
+
+
+def terms_of_entry(entry: IcdEntry) -> list[str]:
+    """Return the terms of a code's title and inclusion terms."""
+    return [term for text in entry.texts for term in terms_of(text)]
 
 
 def affirmed(title: str) -> str:

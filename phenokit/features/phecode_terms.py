@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import pandas as pd
 
 from phenokit.dictionary import Dictionary
 from phenokit.dictionary.classification import IcdEntry, icd_entries
-from phenokit.dictionary.titles import affirmed, is_residual, term_key, terms_of
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
+from phenokit.dictionary.titles import affirmed, names_in, term_key, terms_of, terms_of_entry
 
 Phecodes = frozenset[str]
 
@@ -28,24 +25,24 @@ def phecodes_by_term(codes: Mapping[str, Sequence[str]], labels: Mapping[str, st
     named: dict[str, list[Phecodes]] = defaultdict(list)
     coded: dict[str, list[Phecodes]] = defaultdict(list)
 
-    def add(votes: dict[str, list[Phecodes]], titles: Iterable[str], phecodes: Phecodes) -> None:
-        terms = {term_key(term): term for title in titles for term in terms_of(title)}
-        for key, term in terms.items():
+    def add(votes: dict[str, list[Phecodes]], terms: Iterable[str], phecodes: Phecodes) -> None:
+        for key, term in {term_key(term): term for term in terms}.items():
             # The singular also finds the plural.
             spellings[key] = min(spellings.get(key, term), term, key=len)
             votes[key].append(phecodes)
 
     for phecode, lineage in lineages(codes).items():
         name = labels.get(phecode, "")
-        add(coded if is_residual(name) else named, [name], lineage)
+        add(named, names_in(name), lineage)
+        add(coded, terms_of(name), lineage)
     mapped = {entry: phecodes for entry in icd_entries().values() if (phecodes := _phecodes_of(entry, codes))}
     for entry, phecodes in mapped.items():
         if not entry.is_external_cause:
-            add(coded, [entry.title, *entry.inclusions], phecodes)
+            add(coded, terms_of_entry(entry), phecodes)
     found = {key: _of_most(votes) for key, votes in coded.items()}
-    for word, votes in _uses(found.keys(), mapped).items():
-        found[word] &= _of_most(votes)
-    found |= {key: _of_name(votes) for key, votes in named.items()}
+    for key, votes in _uses(found.keys(), mapped).items():
+        found[key] &= _of_most(votes)
+    found |= {key: frozenset().union(*votes) for key, votes in named.items()}
     return {spellings[key]: phecodes for key, phecodes in found.items() if phecodes}
 
 
@@ -66,28 +63,24 @@ def _phecodes_of(entry: IcdEntry, codes: Mapping[str, Sequence[str]]) -> Phecode
     return frozenset.intersection(*below) if below else frozenset()
 
 
-def _uses(words: Collection[str], mapped: Mapping[IcdEntry, Phecodes]) -> dict[str, list[Phecodes]]:
-    """Return, for each of the `words`, the phecodes of the titles that use it.
+def _uses(keys: Collection[str], mapped: Mapping[IcdEntry, Phecodes]) -> dict[str, list[Phecodes]]:
+    """Return, for each term of one or two words, the phecodes of the titles and inclusion terms that hold it.
 
-    One code may be titled "Fracture NOS", but the word belongs to all fractures. A category has one vote for each set of
-    phecodes, however many sides and stages it lists.
+    One code may be titled "Fracture NOS", but the word belongs to all fractures. A category has one vote for each set
+    of phecodes, however many sides and stages it lists.
     """
     uses: dict[str, set[tuple[str, Phecodes]]] = defaultdict(set)
     for entry, phecodes in mapped.items():
-        for word in term_key(affirmed(entry.title)).split():
-            if word in words:
-                uses[word].add((entry.code[:3], phecodes))
-    return {word: [phecodes for _, phecodes in found] for word, found in uses.items()}
+        for words in (term_key(affirmed(text)).split() for text in entry.texts):
+            for run in (*words, *map(" ".join, pairwise(words))):
+                if run in keys:
+                    uses[run].add((entry.code[:3], phecodes))
+    return {run: [phecodes for _, phecodes in found] for run, found in uses.items()}
 
 
 def _of_most(votes: list[Phecodes]) -> Phecodes:
     counts = Counter(phecode for vote in votes for phecode in vote)
     return frozenset(phecode for phecode, count in counts.items() if 2 * count > len(votes))
-
-
-def _of_name(lineages: list[Phecodes]) -> Phecodes:
-    """Where a phecode and one below it come to the same term, as "Migraine without aura" does, the upper one has it."""
-    return frozenset().union(*(one for one in lineages if not any(other < one for other in lineages)))
 
 
 def as_dictionary(

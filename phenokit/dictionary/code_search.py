@@ -1,0 +1,220 @@
+"""Finding a disease's ICD codes from its names, and the near misses that a person should decide on."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from phenokit.dictionary.classification import IcdEntry, equivalents, icd_entries
+from phenokit.dictionary.titles import affirmed, is_residual, term_key, terms_of
+
+Words = frozenset[str]
+
+# Where ICD's words are not a clinician's. Keys are as `term_key` gives them.
+_SAME = {
+    "malignant neoplasm": "cancer",
+    "carcinoma": "cancer",
+    "disorder": "disease",
+    "syndrome": "disease",
+    "renal": "kidney",
+    "hepatic": "liver",
+    "pulmonary": "lung",
+    "cardiac": "heart",
+    "gastric": "stomach",
+    "arterial": "artery",
+    "calculus": "stone",
+    "type i": "type 1",
+    "type ii": "type 2",
+}
+_OTHER_WORDING = re.compile(rf"\b(?:{'|'.join(_SAME)})\b")
+# What a disease's noun and its adjective differ in: depression and depressive, psoriasis and psoriatic.
+_ENDING = re.compile(r"(?<=[a-z]{5})[st]?(?:ion|ive|ic|is|ia|y|e)$")
+_FILLERS = frozenset({"of", "the", "and", "or", "nos", "unspecified", "other", "specified"})
+# Words that grade a disease or say how it was acquired, and do not make it another one.
+_GRADES = "acute chronic primary secondary mild moderate severe personal history"
+_CLAUSE = re.compile(r"(?i)[,;]| (?:with|in|due to|associated with|complicating|following|and|or) ")
+_NOT_THE_PATIENTS = re.compile(
+    r"(?i)family history|screening|encounter for|exposure to|susceptibility to|poisoning|adverse effect|underdosing"
+    r"|affect(?:ed by|ing) (?:fetus|maternal|newborn)|vaccin|inoculation|counseling"
+)
+_DENIED = re.compile(r"(?i)\b(?:not|except|other than|no) [^,]*|\bnon-\w+")
+_DOUBTFUL = re.compile(r"(?i)\b(?:in situ|secondary malignant|suspect|borderline|carrier)")
+_PREGNANCY_OR_NEWBORN = re.compile(r"ICD10CM:[OP]|ICD9CM:(?:6[3-7]|7[67])")
+
+
+@dataclass
+class Findings:
+    """The codes that are taken and those that nearly were, each with the reason, and the names that were searched."""
+
+    names: list[str]
+    taken: dict[IcdEntry, str] = field(default_factory=dict)
+    near: dict[IcdEntry, str] = field(default_factory=dict)
+    look_alikes: list[IcdEntry] = field(default_factory=list)
+    homes: list[IcdEntry] = field(default_factory=list)
+
+    def take(self, entry: IcdEntry, reason: str) -> None:
+        """Take a code and what lies under it, but only offer one such as "Glaucoma suspect"."""
+        if _DOUBTFUL.search(entry.title) and not any(map(_DOUBTFUL.search, self.names)):
+            self.offer(entry, "it may not be the established disease")
+            return
+        self.taken.setdefault(entry, reason)
+        for child in entry.children:
+            self.take(child, reason)
+
+    def offer(self, entry: IcdEntry, reason: str) -> None:
+        """Note a code, and all that lies under it, as a near miss."""
+        for one in entry.subtree():
+            self.near.setdefault(one, reason)
+
+
+def find_codes(names: Sequence[str], cited: Iterable[tuple[IcdEntry, str]] = ()) -> Findings:
+    """Search the titles and inclusion terms for `names`, add the codes that are `cited`, and map between revisions."""
+    homes = [entry for entry in _holding(names) if _is_titled(entry, names)]
+    found = Findings(list(dict.fromkeys([*names, *(name for home in homes for name in _synonyms(home, names))])))
+    homes += [entry for entry in _holding(found.names) if _is_titled(entry, found.names)]
+    for entry, source in cited:
+        homes.append(entry)
+        found.take(entry, f"{source} cites it")
+    found.homes = homes
+    blocks = {entry.block for home in homes for entry in (home, *_mapped(home))}
+    for entry in _holding(found.names):
+        _judge(entry, found, blocks)
+    _take_categories(found, homes)
+    _cross_revisions(found, homes)
+    _offer_neighbours(found, homes)
+    return found
+
+
+@cache
+def words_of(text: str) -> Words:
+    """Return the words that tell what a text names, in one spelling."""
+    text = re.sub(r"(?<=\w)ae|oe(?=[a-z]{2})", "e", term_key(text.replace("-", " ")))
+    words = _OTHER_WORDING.sub(lambda word: _SAME[word[0]], text).split()
+    return frozenset(_ENDING.sub("", word) for word in words if word not in _FILLERS)
+
+
+def _holds(text: str, names: Sequence[str]) -> bool:
+    """Tell whether a text affirms all the words of one of the `names`."""
+    words = _affirmed_words(text)
+    return any(words_of(name) <= words for name in names)
+
+
+@cache
+def _affirmed_words(text: str) -> Words:
+    text = _DENIED.sub("", affirmed(text))
+    # "Post-traumatic" is also written as one word.
+    return words_of(text) | words_of(text.replace("-", "")) if "-" in text else words_of(text)
+
+
+def _holding(names: Sequence[str]) -> list[IcdEntry]:
+    """Return the entries that hold a name, or are titled with it but for the word "disease"."""
+    cores = [core for name in names if (core := words_of(name) - words_of("disease"))]
+    return [
+        entry
+        for entry in icd_entries().values()
+        if any(core <= _affirmed_words(text) for text in entry.texts for core in cores)
+        and any(_holds(text, names) or _is_name(text, names) for text in entry.texts)
+        and not (entry.is_external_cause or _NOT_THE_PATIENTS.search(entry.title))
+    ]
+
+
+def _is_name(text: str, names: Sequence[str]) -> bool:
+    wanted = {words_of(name) - words_of("disease") for name in names}
+    return any(words_of(term) - words_of("disease") in wanted for term in terms_of(text))
+
+
+def _is_titled(entry: IcdEntry, names: Sequence[str]) -> bool:
+    """Tell whether this is where ICD files the disease when no more is said of it."""
+    if _PREGNANCY_OR_NEWBORN.match(entry.column) and not _is_name(entry.title, names):
+        return False
+    return any(_is_name(text, names) for text in entry.texts)
+
+
+def _synonyms(home: IcdEntry, names: Sequence[str]) -> list[str]:
+    """Return what else ICD calls the disease: the title of the code that it is filed under by default."""
+    is_default = any(text.endswith("NOS") and _is_name(text, names) for text in home.inclusions)
+    if not is_default or is_residual(home.title) or _is_name(home.title, names):
+        return []
+    return terms_of(home.title)[:1]
+
+
+def _judge(entry: IcdEntry, found: Findings, blocks: set[str]) -> None:
+    """Take or offer an entry whose title or inclusion terms hold a name."""
+    if entry in found.taken:
+        return
+    names = found.names
+    if not (_holds(entry.title, names) or _is_name(entry.title, names)):
+        if _is_titled(entry, names) and not is_residual(entry.title):
+            found.take(entry, "an inclusion term names it")
+        else:
+            found.offer(entry, "an inclusion term names it, and the code holds more")
+    elif entry.children and _lists_others(entry, names):
+        found.offer(entry, "its heading names it among other diseases")
+    elif entry.block in blocks or not blocks or _is_unqualified(entry.title, names):
+        found.take(entry, "its title names it")
+    else:
+        found.offer(entry, "its title holds the name, but may mean another disease")
+        found.look_alikes.append(entry)
+
+
+def _lists_others(heading: IcdEntry, names: Sequence[str]) -> bool:
+    """Tell "Vasomotor and allergic rhinitis" from "Atrial fibrillation" and "Cancer of bronchus and lung"."""
+    subject = re.split(r" (?:of|with|in|due to) ", affirmed(heading.title))[0]
+    return bool(re.search(r" and |, (?!unspec|not )", subject)) and not any(" and " in name for name in names)
+
+
+def _is_unqualified(title: str, names: Sequence[str]) -> bool:
+    """Tell whether a title has the disease itself. One word is easily turned into another: "portal hypertension"."""
+    clauses = [words_of(clause) - words_of(_GRADES) for clause in _CLAUSE.split(affirmed(title))]
+    key = term_key(title)
+    return any(
+        words_of(name) - words_of(_GRADES) in clauses or (len(words_of(name)) > 1 and term_key(name) in key)
+        for name in names
+    )
+
+
+def _take_categories(found: Findings, homes: Sequence[IcdEntry]) -> None:
+    """Where the disease is a category's unspecified code, the other codes of that category are its kinds."""
+    for home in homes:
+        category = home.parent
+        if category and home in found.taken and re.fullmatch(r"\w{3}\.9", home.code):
+            if not is_residual(category.title) and not _lists_others(category, found.names):
+                found.take(category, f"its unspecified code, {home.code}, names it")
+
+
+def _mapped(entry: IcdEntry) -> Iterator[IcdEntry]:
+    return (target for way in equivalents().get(entry, ()) for target in way)
+
+
+def _cross_revisions(found: Findings, homes: Sequence[IcdEntry]) -> None:
+    """Take the codes that the mappings make out of taken ones, and offer those that only partly are."""
+    for home in homes:
+        ways = equivalents().get(home, [])
+        if home.system == "ICD9CM" and home in found.taken and len(ways) == 1 and len(ways[0]) == 1:
+            if not is_residual(ways[0][0].title):
+                found.take(ways[0][0], f"{home.code} maps to it")
+    taken = set(found.taken)
+    for entry, ways in equivalents().items():
+        if entry in taken or not (reached := [way for way in ways if taken.intersection(way)]):
+            continue
+        target = next(code for code in reached[0] if code in taken)
+        if entry.system == "ICD9CM" and len(reached) == len(ways) and _comes_back(entry, taken):
+            found.take(entry, f"it maps to {target.code}")
+        else:
+            found.offer(entry, f"it maps to {target.code}, but may hold more")
+    if not any(entry.system == "ICD9CM" for entry in found.taken):
+        for home in homes:
+            for entry in (target for code in home.subtree() if code in taken for target in _mapped(code)):
+                found.take(entry, f"{home.code} maps to it, and ICD-9-CM has no closer code")
+
+
+def _comes_back(entry: IcdEntry, taken: set[IcdEntry]) -> bool:
+    """Tell whether an ICD-9 code means no more than what it maps to, which is so unless it takes what is left over."""
+    return not is_residual(entry.title) or all(code in taken for code in _mapped(entry))
+
+
+def _offer_neighbours(found: Findings, homes: Sequence[IcdEntry]) -> None:
+    categories = {home.column.partition(".")[0] for home in homes}
+    for entry in icd_entries().values():
+        if entry.column.partition(".")[0] in categories:
+            found.near.setdefault(entry, "it is in the same category")

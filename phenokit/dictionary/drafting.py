@@ -1,0 +1,230 @@
+"""A first draft of a dictionary for a disease that is not bundled."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from phenokit.core.errors import InputError, listing
+from phenokit.core.output import StrPath, atomic_folder
+from phenokit.dictionary.classification import IcdEntry, entry_of, icd_entries
+from phenokit.dictionary.code_search import Findings, find_codes, words_of
+from phenokit.dictionary.dictionary import Dictionary
+from phenokit.dictionary.importers.assembly import LONGEST_TERM, as_list
+from phenokit.dictionary.importers.lookup import Listing, in_ontology, in_umls
+from phenokit.dictionary.titles import term_key, terms_of, terms_of_entry
+from phenokit.io import canonical_code
+from phenokit.io.tables.writing import write_table
+
+_COLUMNS = ["code_set", "system", "code", "name", "reason"]
+_README = """\
+# {name} (draft)
+
+This is a draft. A program made it from {sources}, and no clinician has reviewed it.
+
+1. Read `codes.csv`, and delete the rows that do not belong. Each gives the reason that it is there.
+2. Read `near_misses.csv`. To accept a row, copy it into `codes.csv`.
+3. Add to `terms.csv` the abbreviations and other names that your clinicians write. The terms of a look-alike are not
+   counted: they keep a longer name of another disease from being read as this one.
+4. In `phenotypes.csv`, give the `sex` if the disease has one, and a code set under `exclude` for the codes that keep a
+   patient from being a control.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class DictionaryDraft:
+    """What `draft` returns.
+
+    Attributes
+    ----------
+    name : str
+        The disease.
+    dictionary : Dictionary
+        It defines one phenotype, and can be used as it is.
+    codes, near_misses : DataFrame
+        ``code_set, system, code, name, reason``: the codes that were taken, and those left for you to decide on.
+    sources : tuple of str
+        What it was made from.
+    """
+
+    name: str
+    dictionary: Dictionary
+    codes: pd.DataFrame = field(repr=False)
+    near_misses: pd.DataFrame = field(repr=False)
+    sources: tuple[str, ...]
+
+    def save(self, folder: StrPath) -> Path:
+        """Write the dictionary, with near_misses.csv and a README.md that says what to check, and return the folder."""
+        with atomic_folder(folder, "terms.csv") as unfinished:
+            self.dictionary.save(unfinished)
+            write_table(self.codes, unfinished / "codes.csv")
+            write_table(self.near_misses, unfinished / "near_misses.csv")
+            text = _README.format(name=self.name, sources=", ".join(self.sources))
+            (unfinished / "README.md").write_text(text, encoding="utf-8")
+        return Path(folder)
+
+
+def draft(
+    name: str,
+    *,
+    synonyms: str | Iterable[str] = (),
+    ontologies: StrPath | Iterable[StrPath] = (),
+    umls: StrPath | None = None,
+    accept: str | Iterable[str] = (),
+) -> DictionaryDraft:
+    """Draft a disease's codes and terms from ICD's titles and inclusion terms, and the mappings from ICD-9 to ICD-10.
+
+    Parameters
+    ----------
+    name
+        The disease, written out.
+    synonyms
+        Its other names, or those of its kinds. They are searched for too, and become terms.
+    ontologies
+        OBO files, such as MONDO's. The term of this name adds its exact synonyms and the ICD codes that it cites. The
+        codes of the terms under it are near misses.
+    umls
+        The folder with your MRCONSO.RRF. The concepts of this name add their strings and their ICD codes.
+    accept
+        Near misses to take, as in ``"G70.2"``.
+
+    Raises
+    ------
+    InputError
+        If no code is found. It names the nearest titles.
+
+    Examples
+    --------
+    >>> made = draft("myasthenia gravis")
+    >>> made.dictionary.phenotypes[0].icd
+    ('ICD9CM:358.00', 'ICD9CM:358.01', 'ICD10CM:G70.0*')
+    >>> "P94.0*" in made.near_misses.code.tolist()
+    True
+    """
+    names = [_checked(one) for one in (name.replace("_", " "), *as_list(synonyms))]
+    files = [ontologies] if isinstance(ontologies, str | Path) else list(ontologies)
+    listings = [in_ontology(file, names) for file in files] + ([in_umls(umls, names)] if umls else [])
+    names += [synonym for one in listings for synonym in one.synonyms]
+    found = _search(names, listings)
+    for code in as_list(accept):
+        _accept(code, found)
+    label = label_of(name)
+    codes = _table(label, found.taken, with_headings=True)
+    near = _table(label, {entry: why for entry, why in found.near.items() if entry not in found.taken}, False)
+    if codes.empty:
+        raise InputError(_nothing_found(names[0], near))
+    dictionary = Dictionary.from_tables(
+        terms=pd.DataFrame(_term_rows(label, names, found), columns=["concept", "name", "group", "term"]),
+        codes=codes,
+        phenotypes=pd.DataFrame({"phenotype": [label], "code_set": label, "group": label}),
+    )
+    sources = ("ICD titles and inclusion terms", "the mappings between ICD-9 and ICD-10", *(x.source for x in listings))
+    return DictionaryDraft(names[0], dictionary, codes, near, sources)
+
+
+def label_of(name: str) -> str:
+    """Return the name of a disease's phenotype and folder: "crohns_disease" for "Crohn's disease"."""
+    return "_".join(re.findall(r"[a-z\d]+", _without_accents(name).lower().replace("'", "")))
+
+
+def _without_accents(text: str) -> str:
+    return "".join(sign for sign in unicodedata.normalize("NFKD", text.replace("’", "'")) if sign.isascii())
+
+
+def _checked(name: str) -> str:
+    name = " ".join(name.split())
+    if len(name) > LONGEST_TERM or "|" in name or not (terms_of(name) or _is_abbreviation(name)) or not label_of(name):
+        raise InputError(f"{name[:40]!r} does not name one disease. Give a name such as 'myasthenia gravis'.")
+    return name
+
+
+def _is_abbreviation(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Z][A-Z\d-]{1,5}", name))
+
+
+def _search(names: Sequence[str], listings: Sequence[Listing]) -> Findings:
+    # "MG" is a term, but says too little to find a title by.
+    written_out = [one for one in names[1:] if not _is_abbreviation(one) and terms_of(one)]
+    cited = [(entry, one.source) for one in listings for code in one.codes for entry in _entries(*code)]
+    found = find_codes([names[0], *written_out], cited)
+    for one in listings:
+        for entry in (entry for code in one.narrower_codes for entry in _entries(*code)):
+            found.offer(entry, f"{one.source} cites it for a kind of the disease")
+    return found
+
+
+def _entries(system: str, code: str) -> list[IcdEntry]:
+    """Return a code's entry or, for a heading of ICD-9-CM, those of its codes."""
+    column = f"{system}:{canonical_code(system, code)}"
+    if entry := entry_of(column):
+        return [entry]
+    is_heading = system == "ICD9CM" and len(code) >= len("250")
+    return [entry for name, entry in icd_entries().items() if is_heading and name.startswith(column)]
+
+
+def _accept(code: str, found: Findings) -> None:
+    start = code.strip().upper().rstrip("*").replace(".", "")
+    known = [*found.near, *found.taken]
+    entries = [entry for entry in known if len(start) >= len("G70") and entry.code.replace(".", "").startswith(start)]
+    if not entries:
+        raise InputError(f"{code!r} is not among the near misses. Add any other code to the draft's codes.csv.")
+    for entry in entries:
+        found.taken.setdefault(entry, "you accepted it")
+
+
+def _table(label: str, reasons: Mapping[IcdEntry, str], with_headings: bool) -> pd.DataFrame:
+    """Write entries in as few rows as name no other code."""
+    chosen = set(reasons)
+    whole = {entry for entry in chosen if chosen.issuperset(entry.subtree())}
+    rows = [
+        # An ICD-10 code may gain a seventh character, or be split in a later year.
+        (label, entry.system, entry.code + "*", entry.title, reasons[entry])
+        for entry in whole
+        if entry.system == "ICD10CM" and entry.parent not in whole
+    ]
+    # Some records hold a heading as their code.
+    single = [entry for entry in chosen if entry.system == "ICD9CM" or (with_headings and entry not in whole)]
+    rows += [(label, entry.system, entry.code, entry.title, reasons[entry]) for entry in single]
+    return pd.DataFrame(rows, columns=_COLUMNS).sort_values(
+        ["system", "code"], ascending=[False, True], ignore_index=True
+    )
+
+
+def _term_rows(label: str, names: Sequence[str], found: Findings) -> Iterator[tuple[str, str, str, str]]:
+    """Yield the disease's names, the other terms of the codes that are its own, and its look-alikes."""
+    own = [entry for entry in found.taken if not entry.is_external_cause and entry in found.homes]
+    terms = {term_key(term): term for term in reversed([*names, *found.names])}
+    for term in sorted((term for entry in own for term in terms_of_entry(entry)), key=len):
+        if not _holds_any(term, terms):
+            terms[term_key(term)] = term
+    yield from ((f"LOCAL:{label}", names[0], label, term) for term in dict.fromkeys([names[0], *terms.values()]))
+    alike = {term for entry in found.look_alikes if entry not in found.taken for term in terms_of(entry.title)}
+    meant = {words_of(term) for entry in found.taken for term in terms_of_entry(entry)}
+    for term in sorted(alike):
+        if _is_qualified(term, terms) and words_of(term) not in meant:
+            yield f"LOCAL:{label}_lookalike", f"Look-alikes of {names[0]}", f"{label}_lookalike", term
+
+
+def _holds_any(term: str, keys: Iterable[str]) -> bool:
+    return any(f" {key} " in f" {term_key(term)} " for key in keys)
+
+
+def _is_qualified(term: str, keys: Iterable[str]) -> bool:
+    """Tell whether a term is one of the disease's with one word before it, as "portal hypertension" is."""
+    return term_key(term).partition(" ")[2] in keys
+
+
+def _nothing_found(name: str, near: pd.DataFrame) -> str:
+    start = f"No ICD title names {name!r}."
+    if len(near):
+        codes = listing(f"{row.code.rstrip('*')} {row.name}" for row in near.itertuples())
+        first = near.code[0].rstrip("*")
+        return f"{start} The near misses are {codes}. Accept those that are right, as with --accept {first}."
+    known = {term for entry in icd_entries().values() for text in entry.texts for term in terms_of(text)[:1]}
+    nearest = difflib.get_close_matches(name.lower(), known, cutoff=0.75)
+    hint = f" Did you mean {listing(nearest, 3)}?" if nearest else ""
+    return f"{start}{hint} Write it out, give its other names as synonyms, or give an ontology or UMLS files."
