@@ -8,8 +8,10 @@ from phenokit.core.jit import helper, kernel
 from phenokit.notes.match import word_classes as classes
 from phenokit.notes.match.lexicon import Lexicon, Words
 from phenokit.notes.match.phrases import Spellings
+from phenokit.notes.match.roots import conditions_named
 from phenokit.notes.text.spans import Spans, add_span, collect
 from phenokit.notes.text.tokens import BLANK, LINE, SPACE, Tokens
+from phenokit.notes.text.words import fold
 
 _WINDOW = 14  # tokens from the first word of a match to its last
 _MOST_WORDS = 7  # of a term; longer ones are definitions, which nobody rephrases word for word
@@ -87,6 +89,10 @@ class Bags:
         headed = found.label & _HEADED > 0
         fields = found.first, found.stop, found.label & (_HEADED - 1), headed, found.label >> _BAG_SHIFT
         new = headed | (found.stop > reach)
+        # Most candidates are one word that shares a root with a term, and few such words can stand for it.
+        alone = np.flatnonzero(new & ~headed & (found.stop - found.first == 1))
+        distinct, position = np.unique(tokens.word[found.first[alone]], return_inverse=True)
+        new[alone] = np.array([bool(conditions_named(fold(tokens.words[word]))) for word in distinct], bool)[position]
         return list(map(Candidate, *(field[new].tolist() for field in fields)))
 
     def spellings(self, bag: int) -> list[int]:

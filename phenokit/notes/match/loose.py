@@ -76,8 +76,6 @@ class LooseTerms:
         if (built := grammar.read_form(form)) is None:
             return None
         last_word = fold(tokens.words[tokens.word[stop - 1]])
-        if len(form) == 1 and not found.is_headed and not conditions_named(last_word):
-            return None
         if (phrase := grammar.parse(built, *_context(found, forms, breaks))) is None:
             return None
         used = [token for token, letter in enumerate(form, first) if letter.isupper()]

@@ -48,8 +48,8 @@ def root(word: str) -> str:
 
     Examples
     --------
-    >>> [root(word) for word in ["stenosis", "stenotic", "cupped", "cupping", "renal", "kidney"]]
-    ['stenos', 'stenos', 'cup', 'cup', '=kidney', '=kidney']
+    >>> [root(word) for word in ["cyanosis", "cyanotic", "cupped", "cupping", "renal", "kidney"]]
+    ['cyanos', 'cyanos', 'cup', 'cup', '=kidney', '=kidney']
     """
     if word in FAMILIES:
         return "=" + FAMILIES[word]

@@ -27,11 +27,14 @@ class LongWords:
     """The long ones among `words`, by their first letter, which writers seldom get wrong."""
 
     def __init__(self, words: Iterable[str], shortest: int = SHORTEST_TARGET) -> None:
+        self._shortest = shortest
         long = sorted(word for word in words if len(word) >= shortest)
         self._words, self._letters = np.array(long, object), _letters(long)
 
     def near(self, word: str) -> list[str]:
         """Return the words within two edits of `word`. If some have just its letters, return only those."""
+        if len(word) < self._shortest - _EDITS:
+            return []
         low, high = self._words.searchsorted([word[0], chr(ord(word[0]) + 1)])
         # An edit takes away one letter and brings one, at most. Each step here clears one bit.
         unshared = self._letters[low:high] ^ sum(1 << (ord(letter) % _LETTER_BITS) for letter in set(word))
