@@ -141,11 +141,8 @@ def main():
     diagnoses = pd.Series(column_names(demo.icd_version.map(SYSTEMS), demo.icd_code))
     lists = read_lists(arguments.data / "vocabulary")
     billable = billable_codes(lists, diagnoses)
-    compared = [name for name in names if (bundled_folder() / name / "references.csv").is_file()]
-    print(f"{len(diagnoses):,} diagnosis rows. Not compared: {', '.join(sorted({*names} - {*compared})) or 'none'}.\n")
-    if not compared:
-        return
-    results = pd.DataFrame(row for name in compared for row in compare(name, lists, billable, diagnoses))
+    print(f"{len(diagnoses):,} diagnosis rows, {len(names)} phenotypes.\n")
+    results = pd.DataFrame(row for name in names for row in compare(name, lists, billable, diagnoses))
     counts = results.drop(columns=["only_ours", "only_theirs"])
     print(agreement(counts).round(3).to_string(index=False), end="\n\n")
     print(agreement(counts.groupby("list").sum(numeric_only=True)).round(3).to_string())

@@ -3,15 +3,15 @@
 import csv
 from importlib.resources import files
 
+import pandas as pd
 import pytest
 import simple_icd_10
 import simple_icd_10_cm
 
-from phenokit.dictionary import bundled_folder, bundled_names
+from phenokit.dictionary import Dictionary, bundled_folder, bundled_names, match_columns
 
 # Deleted from ICD-10-CM before the releases read below, and still found in older records.
 RETIRED = {"Z22.52"}
-COMPARED = [name for name in bundled_names() if (bundled_folder() / name / "references.csv").is_file()]
 
 
 def rows(name, table):
@@ -60,15 +60,30 @@ def test_an_icd9_heading_takes_the_codes_below_it(name, billable):
     assert [code for code in exact if undotted(code) not in billable["ICD9CM"]] == []
 
 
-@pytest.mark.parametrize("name", COMPARED)
+@pytest.mark.parametrize("name", bundled_names())
 def test_a_definition_says_that_it_is_model_written(name):
     assert "model-written" in (bundled_folder() / name / "README.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("name", COMPARED)
+@pytest.mark.parametrize("name", bundled_names())
 def test_a_difference_has_a_side_and_a_reason(name):
     assert {row["reference"] for row in rows(name, "references")} <= {"ccw", "phecode12", "phecodeX"}
     for row in rows(name, "differences"):
         assert row["system"] in {"ICD9CM", "ICD10CM"}
         assert row["counted"] in {"yes", "no"}
         assert row["reason"]
+
+
+@pytest.mark.parametrize(
+    ("name", "counted", "left_out"),
+    [
+        ("hypertension", "O10.013 O11.9 H35.033 I67.4", "O13.3 O16.9 H35.00 R03.0"),
+        ("obesity", "O99.214 Z68.54", "Z68.53 E66.3"),
+        ("depression", "F32 F32.1 F32.8 F32.89 F32.A", "F32.81"),
+        ("epilepsy", "G41.0", "R56.9"),
+    ],
+)
+def test_the_edges_of_a_code_set(name, counted, left_out):
+    columns = pd.Index([f"ICD10CM:{code}" for code in f"{counted} {left_out}".split()])
+    found = columns[match_columns(Dictionary.load(name).phenotypes[0].icd, columns)]
+    assert [column.partition(":")[2] for column in found] == counted.split()

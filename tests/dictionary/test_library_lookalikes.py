@@ -24,7 +24,7 @@ NOTES = [
     ("parkinsons_disease", "Wolff-Parkinson-White syndrome. PD catheter in place.", []),
     ("migraine", "Migraines. Takes Excedrin Migraine.", ["Migraines"]),
     ("bipolar_disorder", "She is bipolar, on lithium. Bipolar cautery was used.", ["bipolar"]),
-    ("anxiety_disorder", "Anxious to go home. GAD-7 given.", []),
+    ("anxiety_disorder", "Anxious to go home. Seems anxious. GAD-7 given.", []),
     ("autism", "ASD with a left-to-right shunt.", []),
     ("alcohol_use_disorder", "ETOH abuse. Has an alcoholic drink daily.", ["ETOH abuse"]),
     ("colorectal_cancer", "Colon cancer screening. Rectal cancer.", ["Rectal cancer"]),

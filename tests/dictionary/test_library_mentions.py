@@ -76,8 +76,7 @@ def test_each_name_of_a_disease_is_found_when_all_are_merged(name, merged, annot
     assert [text for number, text in enumerate(texts) if str(number) not in found] == []
 
 
-# atopic_dermatitis has two more spellings of asthma's concepts.
-@pytest.mark.parametrize("name", [name for name in bundled_names() if name != "asthma"])
+@pytest.mark.parametrize("name", bundled_names())
 def test_merging_adds_no_name_to_a_disease(name, merged):
     def names(dictionary):
         terms = dictionary.terms[dictionary.terms.concept.isin(surrogate(merged, name))]
