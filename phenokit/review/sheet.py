@@ -11,7 +11,7 @@ from phenokit.core.errors import InputError, listing
 from phenokit.core.output import StrPath, atomic_file
 from phenokit.evaluation.labels import KEY_SUFFIX, REVIEW_KEY
 from phenokit.io import Frame, as_pandas
-from phenokit.io.tables.writing import write_table
+from phenokit.io.tables.writing import write_table, write_workbook
 from phenokit.models.protocol import Reported
 from phenokit.report.charts import chart_lines, one_line
 
@@ -101,34 +101,4 @@ def _write_csv(sheet: pd.DataFrame, path: Path) -> None:
 
 
 def _write_workbook(sheet: pd.DataFrame, path: Path) -> None:
-    from openpyxl import Workbook
-    from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
-    from openpyxl.worksheet.datavalidation import DataValidation
-
-    book = Workbook()
-    page = book.active
-    page.title, page.freeze_panes = "review", "E2"
-    looks = {"alignment": Alignment(vertical="top", wrap_text=True), "border": Border(bottom=Side("thin", "C9D1DC"))}
-    font = Font(name="Calibri", size=11)
-    for style in (
-        NamedStyle("heading", Font(name="Calibri", size=11, bold=True), PatternFill("solid", "E8EDF3"), **looks),
-        NamedStyle("answer", font, PatternFill("solid", "FFF8DC"), number_format="@", **looks),
-        NamedStyle("text", font, number_format="@", **looks),
-        NamedStyle("number", font, number_format="0.000", **looks),
-    ):
-        book.add_named_style(style)
-    styles = {"label": "answer", "comment": "answer", "probability": "number", "weight": "number"}
-    for column, name in enumerate(sheet.columns, 1):
-        head = page.cell(1, column, name)
-        head.style = "heading"
-        page.column_dimensions[head.column_letter].width = _WIDTHS.get(name, 12)
-        for row, value in enumerate(sheet[name].tolist(), 2):
-            cell = page.cell(row, column, None if value == "" else value)
-            cell.style = styles.get(name, "text")
-            if isinstance(cell.value, str):
-                cell.data_type = "s"  # openpyxl takes text that starts with "=" for a formula
-    answers = DataValidation(type="list", formula1='"yes,no,unsure"', allow_blank=True)
-    answers.add(f"D2:D{len(sheet) + 1}")
-    page.add_data_validation(answers)
-    with atomic_file(path) as draft:
-        book.save(draft)
+    write_workbook(sheet, path, "review", _WIDTHS, {"label": ["yes", "no", "unsure"], "comment": []}, frozen=4)

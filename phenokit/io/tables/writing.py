@@ -1,6 +1,6 @@
 """Writing tables so that a spreadsheet runs none of their text as a formula."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -53,3 +53,52 @@ def write_table(frame: pd.DataFrame, path: StrPath) -> None:
     table = pa.Table.from_pandas(frame, preserve_index=False)
     schema = pa.schema((f.name, pa.date32() if pa.types.is_timestamp(f.type) else f.type) for f in table.schema)
     write_batches(table.cast(schema).to_batches(_ROWS_AT_ONCE), schema, path)
+
+
+def write_workbook(
+    sheet: pd.DataFrame,
+    path: StrPath,
+    title: str,
+    widths: Mapping[str, int],
+    answers: Mapping[str, Sequence[str]],
+    frozen: int,
+) -> None:
+    """Write a sheet for a person to fill in, with its text in text cells.
+
+    `answers` are the columns to fill in, each with its choices if it has any. The first `frozen` columns stay in view.
+    """
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    book = Workbook()
+    page = book.active
+    page.title, page.freeze_panes = title, f"{chr(ord('A') + frozen)}2"
+    looks = {"alignment": Alignment(vertical="top", wrap_text=True), "border": Border(bottom=Side("thin", "C9D1DC"))}
+    font = Font(name="Calibri", size=11)
+    for style in (
+        NamedStyle("heading", Font(name="Calibri", size=11, bold=True), PatternFill("solid", "E8EDF3"), **looks),
+        NamedStyle("answer", font, PatternFill("solid", "FFF8DC"), number_format="@", **looks),
+        NamedStyle("text", font, number_format="@", **looks),
+        NamedStyle("number", font, number_format="0.000", **looks),
+        NamedStyle("count", font, number_format="0", **looks),
+    ):
+        book.add_named_style(style)
+    for column, name in enumerate(sheet.columns, 1):
+        head = page.cell(1, column, name)
+        head.style = "heading"
+        page.column_dimensions[head.column_letter].width = widths.get(name, 12)
+        look = "answer" if name in answers else {"f": "number", "i": "count"}.get(sheet[name].dtype.kind, "text")
+        for row, value in enumerate(sheet[name].tolist(), 2):
+            is_text = isinstance(value, str)
+            cell = page.cell(row, column, (ILLEGAL_CHARACTERS_RE.sub(" ", value) or None) if is_text else value)
+            cell.style = look
+            if is_text and value:
+                cell.data_type = "s"  # openpyxl takes text that starts with "=" for a formula
+        if choices := answers.get(name):
+            menu = DataValidation(type="list", formula1=f'"{",".join(choices)}"', allow_blank=True)
+            menu.add(f"{head.column_letter}2:{head.column_letter}{len(sheet) + 1}")
+            page.add_data_validation(menu)
+    with atomic_file(path) as draft:
+        book.save(draft)

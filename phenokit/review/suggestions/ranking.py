@@ -1,0 +1,173 @@
+"""One ranked list of the phrases, abbreviations, misspellings, codes and drugs that mark a phenotype's patients."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from phenokit.core.errors import InputError
+from phenokit.core.schema import UTILIZATION
+from phenokit.dictionary import Dictionary, Phenotype, match_columns
+from phenokit.dictionary.cleaning import split
+from phenokit.dictionary.words import word_list
+from phenokit.features.disclosure import FEWEST_TO_NAME
+from phenokit.features.table import FeatureTable
+from phenokit.io import Records
+from phenokit.notes.annotator import Annotator
+from phenokit.notes.spelling.speller import SHORTEST
+from phenokit.notes.text.words import fold, stem
+from phenokit.review.suggestions.association import patient_tallies, score
+from phenokit.review.suggestions.phrases import count_phrases
+from phenokit.review.suggestions.sample import choose_patients, sample_notes
+
+DISEASE, RELATED = "disease", "related"
+COLUMNS = ["suggestion", "kind", "counts_as", "about", "patients", "marked", "expected", "score", "phenotype", "joins"]
+_DRUG_SYSTEMS = ("INGREDIENT:", "RXNORM:", "NDC:", "DRUG:")
+# A longer phrase takes the place of a part if it has this share of the part's patients.
+_NEARLY_ALL = 0.8
+_MOST_EDITS = 2
+_ABBREVIATION = re.compile(r"(?=(?:.*[A-Z]){2})[A-Za-z\d]{2,6}")
+# Terms are mostly technical words, and what goes with a disease by chance is mostly plain English.
+_EVERYDAY_WEIGHT = 0.5
+_RESEMBLANCE_WEIGHT = 3.0
+
+
+def suggest(
+    phenotype: Phenotype,
+    features: FeatureTable,
+    notes: Records | None = None,
+    dictionary: Dictionary | None = None,
+    *,
+    top: int = 200,
+) -> pd.DataFrame:
+    """Rank what goes with a phenotype's patients and is not in its definition. docs/suggest.md gives the method.
+
+    Parameters
+    ----------
+    phenotype
+        Its patients, the *marked* ones, are those with any of its codes or mentions in `features`.
+    features
+        The table from which codes and drugs are suggested.
+    notes, dictionary
+        The notes from which phrases are suggested, read once, and the terms that are known already.
+    top
+        The most rows to return.
+
+    Returns
+    -------
+    DataFrame
+        The rows of the sheet, the best first. Each is of at least 11 patients.
+
+    Examples
+    --------
+    >>> table = FeatureTable([[1, 1]] * 20 + [[0, 0]] * 80, map(str, range(100)), ["ICD10CM:J45.909", "ICD10CM:R06.2"])
+    >>> suggest(Phenotype("asthma", icd="ICD10CM:J45*"), table).suggestion.tolist()
+    ['ICD10CM:R06.2']
+    """
+    dictionary = dictionary or Dictionary.empty()
+    own = match_columns(phenotype.icd + phenotype.nlp, features.features.index)
+    marked = pd.Series(features.matrix[:, own].sum(axis=1) > 0, features.patients.index)
+    if phenotype.sex and "sex" in features.patients:  # or all that goes with that sex would be suggested
+        marked = marked[features.patients.sex.fillna(phenotype.sex) == phenotype.sex]
+    if min(marked.sum(), (~marked).sum()) < FEWEST_TO_NAME:
+        raise InputError(
+            f"To suggest anything for {phenotype.name!r}, {FEWEST_TO_NAME} patients must have one of its codes or "
+            f"mentions, and {FEWEST_TO_NAME} must have none. Check its definition, or give more patients."
+        )
+    rows = _codes(phenotype, features, marked, dictionary)
+    if notes is not None:
+        rows += _phrases(phenotype, notes, marked, dictionary)
+    found = pd.DataFrame(rows, columns=COLUMNS).assign(phenotype=phenotype.name)
+    found = found.sort_values(["score", "suggestion"], ascending=[False, True], ignore_index=True).head(top)
+    return found.astype({"patients": int, "marked": int}).round({"expected": 1, "score": 3})
+
+
+def _codes(phenotype: Phenotype, features: FeatureTable, marked: pd.Series, dictionary: Dictionary) -> list[dict]:
+    columns = features.features
+    is_new = columns.kind.isin(["code", "ingredient"]).to_numpy(copy=True)
+    is_new[match_columns(phenotype.icd + phenotype.nlp + phenotype.exclude, columns.index)] = False
+    rows = features.patients.index.get_indexer(marked.index)
+    visits = features.matrix[:, np.flatnonzero(columns.index == UTILIZATION)].sum(axis=1)
+    each = patient_tallies(marked.to_numpy(), visits[rows])
+    weights = each.set_axis(rows).reindex(range(len(features)), fill_value=0).to_numpy()
+    tallies = pd.DataFrame((features.matrix > 0).T @ weights, columns.index, each.columns)
+    tallies = tallies.assign(score=score(tallies), about=columns.label)[is_new]
+    tallies = tallies[(tallies.patients >= FEWEST_TO_NAME) & (tallies.score > 0)]
+    code_set = _code_set(phenotype, dictionary)
+    return [
+        row
+        | {"suggestion": name, "kind": "drug" if name.startswith(_DRUG_SYSTEMS) else "code"}
+        | {"counts_as": DISEASE, "joins": code_set, "about": "" if row["about"] == name else row["about"]}
+        for name, row in tallies.to_dict("index").items()
+    ]
+
+
+def _code_set(phenotype: Phenotype, dictionary: Dictionary) -> str:
+    """Return the phenotype's first code set, or nothing if its codes do not come from the dictionary."""
+    if phenotype not in dictionary.phenotypes:
+        return ""
+    return next(iter(split(dictionary.definitions.set_index("phenotype").code_set[phenotype.name])), "")
+
+
+def _phrases(phenotype: Phenotype, notes: Records, marked: pd.Series, dictionary: Dictionary) -> list[dict]:
+    patients = choose_patients(marked)
+    sample = sample_notes(notes.batches(), patients)
+    sizes = np.bincount(sample["patient"].to_numpy(), pc.utf8_length(sample["text"]).to_numpy(), len(patients))
+    names = dictionary.concepts.index[match_columns(phenotype.nlp, dictionary.concepts.index)]
+    tallies = patient_tallies(marked[patients].to_numpy(), sizes)
+    phrases = count_phrases(sample, tallies, Annotator(dictionary), names)
+    phrases = _without_repeats(phrases.assign(score=score(phrases)).query("score > 0"))
+
+    own = dictionary.terms[dictionary.terms.concept.isin(names)]
+    concept_of = dict(zip(own.term, own.concept, strict=True))
+    spelt = sorted({word for term in dictionary.terms.term for word in re.findall("[a-z]+", fold(term))})
+    main, rows = next(iter(concept_of.values()), ""), []
+    for row in phrases.to_dict("records"):
+        text = row["text"] if _ABBREVIATION.search(row["text"]) else row["text"].lower()
+        row |= {"suggestion": text, "kind": "phrase", "counts_as": RELATED, "about": "", "joins": main}
+        if _ABBREVIATION.fullmatch(text) and fold(text) not in word_list("everyday"):
+            row["kind"] = "abbreviation"
+            if name := next((name for name in concept_of if _abbreviates(text, name)), None):
+                row |= {"counts_as": DISEASE, "about": name, "joins": concept_of[name]}
+                row["score"] *= _RESEMBLANCE_WEIGHT
+        elif word := _meant(fold(text), spelt):
+            row |= {"kind": "misspelling", "counts_as": "spelling", "about": word}
+        elif word_list("everyday").holds(fold(text).split()).all():
+            row["score"] *= _EVERYDAY_WEIGHT
+        rows.append(row)
+    return rows
+
+
+def _without_repeats(phrases: pd.DataFrame) -> pd.DataFrame:
+    """Of phrases that lie within one another keep the best, and then leave out those that the dictionary has."""
+    words = {key: f" {' '.join(map(stem, fold(text).split()))} " for key, text in phrases.text.items()}
+    patients, known = phrases.patients.to_dict(), phrases.known.to_dict()
+
+    def is_fragment(key: int) -> bool:
+        """Nearly always part of one longer phrase, as "tightness" is of "chest tightness"."""
+        wholes = (other for other in words if other != key and words[key] in words[other])
+        return not known[key] and any(patients[other] >= _NEARLY_ALL * patients[key] for other in wholes)
+
+    kept: list[int] = []
+    for key in phrases.sort_values(["score", "text"], ascending=[False, True]).index:
+        if not is_fragment(key) and not any(words[other] in words[key] for other in kept):
+            kept.append(key)
+    return phrases.loc[[key for key in kept if not known[key]]]
+
+
+def _abbreviates(short: str, name: str) -> bool:
+    """Tell whether `short` is the initials of `name` or, with three letters or more, its first and then later ones."""
+    short, name = fold(short), fold(name)
+    initials = "".join(word[0] for word in re.findall(r"\w+", name))
+    return short == initials or (len(short) > 2 and bool(re.match(".*".join(short), name)))
+
+
+def _meant(word: str, spelt: list[str]) -> str | None:
+    """Return the word of a term that a word of no language is near to. The speller has left it alone."""
+    if len(word) < SHORTEST or not word.isalpha() or word in word_list("real"):
+        return None
+    nearest = process.extractOne(word, spelt, scorer=OSA.distance, score_cutoff=_MOST_EDITS)
+    return nearest[0] if nearest and nearest[1] else None
