@@ -12,7 +12,8 @@ import pandas as pd
 
 import phenokit as pk
 from benchmarks.library import SYSTEMS, column_names, matching, read
-from phenokit.dictionary import bundled_names
+from phenokit.dictionary import bundled_names, draft
+from phenokit.dictionary.describing import disease_name
 from phenokit.features.phecode_terms import lineages
 
 HELD_OUT = 20
@@ -31,12 +32,10 @@ def diagnosis_rows(data):
 
 def compare_drafts(names, sources):
     """Yield, for each disease and source, the rows that the draft and the library count."""
-    from phenokit.dictionary import draft
-
     for name in names:
         library = pk.Dictionary.load(name)
-        title = library.groups.name[library.definitions.group[0].split("|")[0]]
-        title = name if "/" in title else title  # "AD/eczema" is a label, and no name
+        title = disease_name(library)
+        title = {"AD/eczema": "Atopic dermatitis"}.get(title, title)  # a label, and no name
         try:
             made = draft(title)
             patterns, near = made.dictionary.phenotypes[0].icd, made.near_misses.system + ":" + made.near_misses.code

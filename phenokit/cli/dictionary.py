@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from phenokit.dictionary import Dictionary
 
 app = typer.Typer()
-commands = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build, check and copy dictionaries.")
+commands = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Read, draft, build and check dictionaries.")
 app.add_typer(commands, name="dictionary")
+
+_MOST_CODES = 20
 
 Sources = Annotated[list[str], typer.Argument(metavar="DICTIONARY...", help="Bundled names or paths, to be merged.")]
 Out = Annotated[Path, typer.Option(help="The folder for the dictionary.")]
@@ -33,10 +35,74 @@ Top = Annotated[int, typer.Option(min=0, help="The most rows to print.")]
 @commands.command("list")
 def list_bundled() -> None:
     """List the bundled dictionaries."""
-    from phenokit.dictionary import Dictionary, bundled_names
+    from phenokit.dictionary import Dictionary, bundled_folder, bundled_names
+    from phenokit.dictionary.describing import disease_name
 
     for name in bundled_names():
-        typer.echo(f"{name}: {_size(Dictionary.load(name))}")
+        dictionary = Dictionary.load(bundled_folder() / name)
+        typer.echo(f"{name}: {_size(dictionary)} ({disease_name(dictionary)})")
+    typer.echo("All are model-written, and have had no clinical review. Read one with `phenokit dictionary show NAME`.")
+
+
+@commands.command()
+def show(
+    dictionary: Annotated[str, typer.Argument(help="A bundled name or a path.")],
+    every_code: Annotated[bool, typer.Option("--every-code", help="Spell out the codes that a * stands for.")] = False,
+    top: Annotated[int, typer.Option(min=0, help="The most concepts to print of a group; 0 for all.")] = 200,
+) -> None:
+    """Print a definition: its codes with their names, its terms, and where other lists differ from it."""
+    from phenokit.dictionary.describing import describe
+
+    for line in describe(dictionary, every_code, top):
+        typer.echo(line)
+
+
+@commands.command()
+def draft(
+    disease: Annotated[list[str], typer.Argument(metavar="DISEASE", help='Its name, such as "myasthenia gravis".')],
+    out: Annotated[Path | None, typer.Option(help="The folder to write. [default: the disease's name]")] = None,
+    synonym: Annotated[list[str] | None, typer.Option(help="Another name to search for. May be repeated.")] = None,
+    ontology: Annotated[list[Path] | None, typer.Option(help="An .obo file to add from. May be repeated.")] = None,
+    umls: Annotated[Path | None, typer.Option(help="The folder with your MRCONSO.RRF, to add from.")] = None,
+    accept: Annotated[list[str] | None, typer.Option(help="A near miss to take. Repeat, or join with commas.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Draft a dictionary for a disease that is not bundled, as a folder to check and edit."""
+    from phenokit.dictionary import bundled_names, drafting
+
+    name = " ".join(disease)
+    label = drafting.label_of(name)
+    # A folder with a bundled name would be used in that dictionary's place.
+    out = out or Path(f"{label}_draft" if label in bundled_names() else label)
+    _refuse_to_replace(out, overwrite)
+    made = drafting.draft(name, synonyms=synonym or (), ontologies=ontology or (), umls=umls, accept=_items(accept))
+    made.save(out)
+    typer.echo(f"Wrote a draft of {_size(made.dictionary)} to {out}. No clinician has reviewed it.")
+    for heading, rows, file in (
+        ("Codes", made.codes, "codes.csv"),
+        ("Near misses", made.near_misses, "near_misses.csv"),
+    ):
+        typer.echo(f"{heading}: {len(rows):,}")
+        for row in rows.head(_MOST_CODES).itertuples():
+            typer.echo(f"  {row.system:8} {row.code:9} {row.name} ({row.reason})")
+        _rest(rows, _MOST_CODES, out / file)
+    typer.echo(
+        "To accept a near miss, copy its row from near_misses.csv to codes.csv. README.md says what else to check."
+    )
+    if label in bundled_names():
+        typer.echo(f"The library has this disease: see `phenokit dictionary show {label}`.")
+
+
+@commands.command()
+def from_phecodes(
+    files: Annotated[list[Path], typer.Argument(help="A phecode map's files or their folder.")],
+    out: Out,
+    overwrite: Overwrite = False,
+) -> None:
+    """Build the terms of every phecode, to read or edit."""
+    from phenokit.features.phecodes import PhecodeMap
+
+    _build(lambda: PhecodeMap.load(files).dictionary(), out, overwrite)
 
 
 @commands.command()
@@ -196,9 +262,13 @@ def _cuis(values: list[str] | None, file: Path | None) -> list[str]:
     return _items(values) + (cuis_in(file) if file else [])
 
 
-def _build(make: "Callable[[], Dictionary]", out: Path, overwrite: bool) -> None:
+def _refuse_to_replace(out: Path, overwrite: bool) -> None:
     if (out.expanduser() / "terms.csv").exists() and not overwrite:
         raise InputError(f"{out} holds a dictionary already. Give another folder, or --overwrite to replace its files.")
+
+
+def _build(make: "Callable[[], Dictionary]", out: Path, overwrite: bool) -> None:
+    _refuse_to_replace(out, overwrite)
     dictionary = make()
     dictionary.save(out)
     typer.echo(f"Wrote {_size(dictionary)} to {out}.")

@@ -1,6 +1,7 @@
 """Finding a disease's ICD codes from its names, and the near misses that a person should decide on."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -38,7 +39,7 @@ _NOT_THE_PATIENTS = re.compile(
     r"|affect(?:ed by|ing) (?:fetus|maternal|newborn)|vaccin|inoculation|counseling"
 )
 _DENIED = re.compile(r"(?i)\b(?:not|except|other than|no) [^,]*|\bnon-\w+")
-_DOUBTFUL = re.compile(r"(?i)\b(?:in situ|secondary malignant|suspect|borderline|carrier)")
+_DOUBTFUL = re.compile(r"(?i)\b(?:in situ|secondary malignant|suspect|borderline|carrier|neonatal)")
 _PREGNANCY_OR_NEWBORN = re.compile(r"ICD10CM:[OP]|ICD9CM:(?:6[3-7]|7[67])")
 
 
@@ -55,7 +56,7 @@ class Findings:
     def take(self, entry: IcdEntry, reason: str) -> None:
         """Take a code and what lies under it, but only offer one such as "Glaucoma suspect"."""
         if _DOUBTFUL.search(entry.title) and not any(map(_DOUBTFUL.search, self.names)):
-            self.offer(entry, "it may not be the established disease")
+            self.offer(entry, "it may be another condition, or not yet the disease")
             return
         self.taken.setdefault(entry, reason)
         for child in entry.children:
@@ -88,6 +89,7 @@ def find_codes(names: Sequence[str], cited: Iterable[tuple[IcdEntry, str]] = ())
 @cache
 def words_of(text: str) -> Words:
     """Return the words that tell what a text names, in one spelling."""
+    text = unicodedata.normalize("NFKD", text.replace("’", "'")).encode("ascii", "ignore").decode()
     text = re.sub(r"(?<=\w)ae|oe(?=[a-z]{2})", "e", term_key(text.replace("-", " ")))
     words = _OTHER_WORDING.sub(lambda word: _SAME[word[0]], text).split()
     return frozenset(_ENDING.sub("", word) for word in words if word not in _FILLERS)
@@ -177,9 +179,9 @@ def _take_categories(found: Findings, homes: Sequence[IcdEntry]) -> None:
     """Where the disease is a category's unspecified code, the other codes of that category are its kinds."""
     for home in homes:
         category = home.parent
-        if category and home in found.taken and re.fullmatch(r"\w{3}\.9", home.code):
-            if not is_residual(category.title) and not _lists_others(category, found.names):
-                found.take(category, f"its unspecified code, {home.code}, names it")
+        is_unspecified = home in found.taken and re.fullmatch(r"\w{3}\.9", home.code)
+        if is_unspecified and category and not (is_residual(category.title) or _lists_others(category, found.names)):
+            found.take(category, f"its unspecified code, {home.code}, names it")
 
 
 def _mapped(entry: IcdEntry) -> Iterator[IcdEntry]:
@@ -189,10 +191,9 @@ def _mapped(entry: IcdEntry) -> Iterator[IcdEntry]:
 def _cross_revisions(found: Findings, homes: Sequence[IcdEntry]) -> None:
     """Take the codes that the mappings make out of taken ones, and offer those that only partly are."""
     for home in homes:
-        ways = equivalents().get(home, [])
-        if home.system == "ICD9CM" and home in found.taken and len(ways) == 1 and len(ways[0]) == 1:
-            if not is_residual(ways[0][0].title):
-                found.take(ways[0][0], f"{home.code} maps to it")
+        targets = list(_mapped(home)) if home.system == "ICD9CM" and home in found.taken else []
+        if len(targets) == 1 and not is_residual(targets[0].title):
+            found.take(targets[0], f"{home.code} maps to it")
     taken = set(found.taken)
     for entry, ways in equivalents().items():
         if entry in taken or not (reached := [way for way in ways if taken.intersection(way)]):
@@ -203,9 +204,17 @@ def _cross_revisions(found: Findings, homes: Sequence[IcdEntry]) -> None:
         else:
             found.offer(entry, f"it maps to {target.code}, but may hold more")
     if not any(entry.system == "ICD9CM" for entry in found.taken):
-        for home in homes:
-            for entry in (target for code in home.subtree() if code in taken for target in _mapped(code)):
-                found.take(entry, f"{home.code} maps to it, and ICD-9-CM has no closer code")
+        _take_nearest_icd9(found, homes)
+
+
+def _take_nearest_icd9(found: Findings, homes: Sequence[IcdEntry]) -> None:
+    """Take what the disease was coded as before ICD-10, unless that is a code for all that is left over."""
+    for code in [code for home in homes for code in home.subtree() if code in found.taken]:
+        for entry in _mapped(code):
+            if is_residual(entry.title):
+                found.offer(entry, f"{code.code} maps to it, but it holds more")
+            else:
+                found.take(entry, f"{code.code} maps to it, and ICD-9-CM has no closer code")
 
 
 def _comes_back(entry: IcdEntry, taken: set[IcdEntry]) -> bool:

@@ -3,20 +3,22 @@
 import difflib
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from phenokit.core.errors import InputError, listing
+from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.core.output import StrPath, atomic_folder
 from phenokit.dictionary.classification import IcdEntry, entry_of, icd_entries
 from phenokit.dictionary.code_search import Findings, find_codes, words_of
 from phenokit.dictionary.dictionary import Dictionary
 from phenokit.dictionary.importers.assembly import LONGEST_TERM, as_list
 from phenokit.dictionary.importers.lookup import Listing, in_ontology, in_umls
-from phenokit.dictionary.titles import term_key, terms_of, terms_of_entry
+from phenokit.dictionary.titles import initials, term_key, terms_of, terms_of_entry
+from phenokit.dictionary.words import word_list
 from phenokit.io import canonical_code
 from phenokit.io.tables.writing import write_table
 
@@ -105,7 +107,7 @@ def draft(
     >>> "P94.0*" in made.near_misses.code.tolist()
     True
     """
-    names = [_checked(one) for one in (name.replace("_", " "), *as_list(synonyms))]
+    names = [_checked(one) for one in (*_written_out(name.replace("_", " ").strip()), *as_list(synonyms))]
     files = [ontologies] if isinstance(ontologies, str | Path) else list(ontologies)
     listings = [in_ontology(file, names) for file in files] + ([in_umls(umls, names)] if umls else [])
     names += [synonym for one in listings for synonym in one.synonyms]
@@ -140,6 +142,23 @@ def _checked(name: str) -> str:
     if len(name) > LONGEST_TERM or "|" in name or not (terms_of(name) or _is_abbreviation(name)) or not label_of(name):
         raise InputError(f"{name[:40]!r} does not name one disease. Give a name such as 'myasthenia gravis'.")
     return name
+
+
+def _written_out(name: str) -> list[str]:
+    """Return a name or, for an abbreviation that spells the initials of just one of ICD's terms, that term and it."""
+    if not re.fullmatch("[A-Za-z]{2,5}", name) or (name.lower() in word_list("familiar") and not name.isupper()):
+        return [name]
+    meanings = {words_of(term): term for term in reversed(_known_terms()) if initials(term) == name.upper()}
+    if len(meanings) != 1:
+        return [name if terms_of(name) else name.upper()]
+    (meaning,) = meanings.values()
+    warnings.warn(f"{name!r} is read as {meaning!r}.", PhenokitWarning, stacklevel=3)
+    return [meaning, name.upper()]
+
+
+def _known_terms() -> list[str]:
+    texts = (text for entry in icd_entries().values() if not entry.is_external_cause for text in entry.texts)
+    return list(dict.fromkeys(term for text in texts for term in terms_of(text)[:1]))
 
 
 def _is_abbreviation(name: str) -> bool:
@@ -224,7 +243,8 @@ def _nothing_found(name: str, near: pd.DataFrame) -> str:
         codes = listing(f"{row.code.rstrip('*')} {row.name}" for row in near.itertuples())
         first = near.code[0].rstrip("*")
         return f"{start} The near misses are {codes}. Accept those that are right, as with --accept {first}."
-    known = {term for entry in icd_entries().values() for text in entry.texts for term in terms_of(text)[:1]}
-    nearest = difflib.get_close_matches(name.lower(), known, cutoff=0.75)
+    known = _known_terms()
+    nearest = [term for term in known if initials(term) == name.upper()]
+    nearest = nearest or difflib.get_close_matches(name.lower(), known, cutoff=0.75)
     hint = f" Did you mean {listing(nearest, 3)}?" if nearest else ""
     return f"{start}{hint} Write it out, give its other names as synonyms, or give an ontology or UMLS files."

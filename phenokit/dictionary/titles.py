@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from phenokit.dictionary.classification import IcdEntry
+from phenokit.dictionary.classification import IcdEntry, icd_entries
 from phenokit.dictionary.files import bundled_folder
 from phenokit.dictionary.words import word_list
 
@@ -23,6 +23,9 @@ _FILING = re.compile(
     r"|^(?:(?:certain|other|specified|unspecified)(?: and| or|,)? )+(?:(?:forms|types) of )?"
     r"|\b(?:unspecified|other specified) "
 )
+# "Effusion, unspecified joint" is still of a joint.
+_UNSPECIFIED_SITE = re.compile(r", unspecified (?!site|side|type|part|as to|whether|severity|stage|organism|trimester)")
+_SITE = re.compile(r"(?:neoplasm|fracture|injury) of ([^,]*?)(?: with\b|,|$)")
 _WITHOUT = re.compile(r",? (?:with or )?without\b.*")
 _RESIDUAL = re.compile(r"(?i)\bother\b|\bNEC\b|elsewhere")
 _LIST = re.compile(r",? (?:and/or|and|or) |[,;] ")
@@ -66,8 +69,22 @@ def names_in(title: str) -> list[str]:
 
 
 def terms_of_entry(entry: IcdEntry) -> list[str]:
-    """Return the terms of a code's title and inclusion terms."""
-    return [term for text in entry.texts for term in terms_of(text)]
+    """Return the terms of a code's title and inclusion terms, less those that only name a part of the body.
+
+    An inclusion term may continue its title, as "Aortic arch" does under "Other congenital malformations of aorta",
+    and as any single word does under an injury.
+    """
+    is_injury = entry.column.startswith("ICD10CM:S")
+    terms = [term for text in entry.texts if " " in text or not is_injury for term in terms_of(text)]
+    return [term for term in terms if not _site_words().issuperset(term_key(term).split())]
+
+
+@cache
+def _site_words() -> frozenset[str]:
+    """Return the words with which ICD-10 says where a tumour or an injury is."""
+    titles = (entry.title.lower() for entry in icd_entries().values() if entry.code[0] in "CDS")
+    sites = {site for title in titles for site in _SITE.findall(title)}
+    return frozenset(word for site in sites for word in term_key(site).split())
 
 
 def affirmed(title: str) -> str:
@@ -105,7 +122,7 @@ def _readings(title: str) -> Iterator[str]:
 
 def _phrases(reading: str) -> Iterator[str]:
     """Yield a title without the words that file it, and each disease that it lists."""
-    whole = _FILING.sub("", affirmed(reading)).strip(" ,")
+    whole = _FILING.sub("", _UNSPECIFIED_SITE.sub(" of ", affirmed(reading))).strip(" ,")
     yield whole
     items = [_FILING.sub("", item) for item in _LIST.split(whole)]
     # In "tuberculosis of bones and joints" or "cystitis with pain and fever", only the last words are a list.
@@ -133,8 +150,12 @@ def _abbreviations(title: str) -> list[str]:
     found = re.fullmatch(r"([^\[\]()]+) [\[(]([A-Z]{3,6})[\])]\*?", title)
     if not found or found[2].lower() in word_list("everyday"):
         return []
-    initials = [word[0] for word in re.findall(r"\w+", found[1].upper()) if word.lower() not in _LINKS]
-    return [found[2]] if re.fullmatch(".*".join(initials) + ".*", found[2]) else []
+    return [found[2]] if re.fullmatch(".*".join(initials(found[1])) + ".*", found[2]) else []
+
+
+def initials(term: str) -> str:
+    """Return the capitals with which a term's main words start."""
+    return "".join(word[0] for word in term_key(term).split() if word not in _LINKS).upper()
 
 
 def _is_specific(phrase: str) -> bool:
