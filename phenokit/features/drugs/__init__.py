@@ -1,0 +1,1 @@
+"""From drugs, as exports name and code them, to their ingredients."""

@@ -1,0 +1,137 @@
+"""Reading the ingredients from a drug's name."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from importlib.resources import files
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+Words = tuple[str, ...]
+
+_WORD = re.compile(r"[a-z]+|\d+")
+_NEXT_PART = re.compile(r"[/+&;]|(?<=[a-z])-(?=[a-z])|\b(?:and|with|plus)\b")
+# What a name says is absent, and what the drug is dissolved in.
+_ABSENT = re.compile(r"\b(?:(?:without|w/o|non|no)[ -]+[a-z]+|[a-z]+[ -]free)\b")
+_DILUTED = re.compile(r"\b(?:in|ivpb|piggyback|premix|bag|infusion|drip|iso.?osm\w*)\b|\b(?:d5w?|ns)\b")
+_DILUENTS = frozenset(["sodium chloride", "glucose", "water"])
+# Medication tables also hold orders for a drug's blood level, and trials' dummies.
+_NOT_GIVEN = re.compile(r"\b(?:placebo|level|trough|allergy to|allergic to|antibody|diluent for)\b")
+# Beside a drug these are its salt, as in losartan potassium.
+_MINERALS = frozenset(["calcium", "magnesium", "potassium", "iron", "zinc", "selenium", "iodine", "lithium"])
+# A name that gives the kind in one place and the exact drug in another means the exact one.
+_KINDS = {
+    "tenofovir": ("tenofovir alafenamide", "tenofovir disoproxil"),
+    "vitamin d": ("cholecalciferol", "ergocalciferol"),
+    "fish oils": ("omega-3 acid ethyl esters (usp)",),
+    "omega-3 fatty acids": ("omega-3 acid ethyl esters (usp)", "fish oils"),
+}
+# WHO's endings for the classes that gain most new drugs. A word with one of them is an ingredient's own name.
+_NEW_DRUG = re.compile(
+    r"[a-z]{3,}(?:[aiu]mab|tinib|[ae]nib|parib|ciclib|lisib|zomib|gliflozin|gliptin|glutide|gepant|previr|asvir|buvir)"
+)
+# Shorter names of different drugs are often one letter apart.
+_SHORTEST_GUESSED = 9
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKD", name.replace("–", "-")).encode("ascii", "ignore").decode().lower()
+
+
+def _words(name: str) -> Words:
+    return tuple(_WORD.findall(name))
+
+
+@cache
+def _entries() -> dict[Words, tuple[str, ...]]:
+    """Return the ingredients of every known name."""
+    entries = {}
+    for line in (files(__package__) / "ingredients.txt").read_text("utf-8").splitlines():
+        if line and not line.startswith("#"):
+            meant, _, others = line.partition(": ")
+            held = tuple(meant.split(" + "))
+            for name in filter(None, [*others.split("; "), *(held if len(held) == 1 else ())]):
+                entries[_words(name)] = held
+    return entries
+
+
+@cache
+def _longest_from() -> dict[str, int]:
+    """Return, by first word, the number of words in the longest name."""
+    return {words[0]: len(words) for words in sorted(_entries(), key=len)}
+
+
+@cache
+def _by_initial() -> dict[str, list[str]]:
+    initials: dict[str, list[str]] = {}
+    for word in (words[0] for words in _entries() if len(words) == 1):
+        initials.setdefault(word[0], []).append(word)
+    return initials
+
+
+@lru_cache(maxsize=100_000)
+def _guess(word: str) -> tuple[str, ...]:
+    """Return the ingredients of an unknown word that is one drug's name cut short or misspelt, or a new drug's."""
+    if len(word) < _SHORTEST_GUESSED:
+        return ()
+    known = _by_initial().get(word[0], [])
+    near = [name for name in known if name.startswith(word)]
+    near = near or [name for name, _, _ in process.extract(word, known, scorer=OSA.distance, score_cutoff=1)]
+    if meanings := {_entries()[(name,)] for name in near}:
+        return meanings.pop() if len(meanings) == 1 else ()
+    return (word,) if _NEW_DRUG.fullmatch(word) else ()
+
+
+def _found_in(words: Words) -> Iterator[str]:
+    """Yield the ingredients of the longest known name at each place."""
+    at, entries = 0, _entries()
+    while at < len(words):
+        sizes = range(_longest_from().get(words[at], 0), 0, -1)
+        size = next((size for size in sizes if words[at : at + size] in entries), 0)
+        yield from entries[words[at : at + size]] if size else _guess(words[at])
+        at += size or 1
+
+
+def _is_salt(mineral: str, name: str, others: set[str]) -> bool:
+    """Tell whether a mineral is a salt, or part of another ingredient, rather than listed in its own right."""
+    if any(mineral in _words(other) for other in others):
+        return True
+    parts = (_words(part) for part in _NEXT_PART.split(name))
+    return not any(part[:1] == (mineral,) and set(_found_in(part)) == {mineral} for part in parts) and bool(others)
+
+
+def ingredients_in(name: str) -> tuple[str, ...]:
+    """Return the ingredients that a drug's name states or implies, under their lower-case RxNorm names.
+
+    Examples
+    --------
+    >>> ingredients_in("Losartan Potassium-HCTZ 50-12.5 mg Tab"), ingredients_in("JANUMET XR")
+    (('hydrochlorothiazide', 'losartan'), ('metformin', 'sitagliptin'))
+    >>> ingredients_in("Vancomycin 1 g in 0.9% NaCl"), ingredients_in("Syringe")
+    (('vancomycin',), ())
+    """
+    name = _plain(name).replace("_", " ")
+    if _NOT_GIVEN.search(name):
+        return ()
+    name = _ABSENT.sub(" ", name)
+    found = set(_found_in(_words(name)))
+    found -= {mineral for mineral in found & _MINERALS if _is_salt(mineral, name, found - _MINERALS)}
+    found -= {kind for kind in found & _KINDS.keys() if found.intersection(_KINDS[kind])}
+    if found - _DILUENTS and _DILUTED.search(name):
+        found -= _DILUENTS
+    return tuple(sorted(found - {"water"} or found))
+
+
+def ingredient_name(name: str) -> str:
+    """Return an ingredient's name in one spelling, since editions of RxNorm differ in case and punctuation.
+
+    Examples
+    --------
+    >>> ingredient_name("Vitamin B 12"), ingredient_name("Zuranolone")
+    ('vitamin b12', 'zuranolone')
+    """
+    words = _words(_plain(name))
+    held = _entries().get(words, ())
+    return held[0] if len(held) == 1 and _words(held[0]) == words else " ".join(name.lower().split())
