@@ -29,6 +29,10 @@ def features(
         Files, typer.Option(help="A bundled name or a path. Labels the columns; without --mentions, finds them too.")
     ] = None,
     phecodes: Annotated[Files, typer.Option(help="A phecode map's files or their folder.")] = None,
+    vocabulary: Annotated[
+        Files, typer.Option(help="OMOP's vocabulary folder, RxNorm's files, or a table of codes and their names.")
+    ] = None,
+    ingredients: Annotated[bool, typer.Option(help="Count drugs by ingredient too.")] = True,
     count: Annotated[str, typer.Option(help="mentions, notes, or sentences (copied text counts once).")] = "mentions",
     ignore: Annotated[
         str, typer.Option(help="The flags that keep a mention from counting, with commas between.")
@@ -62,6 +66,8 @@ def features(
         mentions=source,
         dictionary=terms,
         phecodes=phecodes or None,
+        vocabulary=vocabulary or (),
+        ingredients=ingredients,
         count=count,
         ignore=ignore.replace(",", " ").split(),
         also=also.replace(",", " ").split(),

@@ -20,7 +20,7 @@ _MOST_WITH_NEITHER = 0.25
 # Rule-outs and miscoding can make most coded patients non-cases. A model needs notes to tell that about nearly all.
 _MOST_CODED_NON_CASES, _MOST_WITH_MENTIONS = 2 / 3, 0.9
 _MOST_SAID = 8
-_CODE_KINDS = {"code", "phecode"}
+_CODE_KINDS = {"code", "phecode", "ingredient"}
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from phenokit.core import schema
 from phenokit.core.errors import InputError
 from phenokit.dictionary import Phenotype, match_columns
 from phenokit.features.policy import IGNORED
+from phenokit.features.rollup import COUNTED_IN
 from phenokit.features.table import FeatureTable
 from phenokit.io import Frame, Records, RecordsLike, as_records
 from phenokit.io.clean.values import written_results
@@ -123,6 +124,9 @@ class Evidence:
             for code, phecodes in table["phecodes"].dropna().items():
                 for phecode in filter(None, phecodes.split("|")):
                     sources[phecode].append(code)
+        for code, targets in table.get(COUNTED_IN, pd.Series(dtype=object)).dropna().items():
+            for target in filter(None, targets.split("|")):
+                sources[target] += [code] if sources[target] else [target, code]
         return dict(sources)
 
     def dated(self, kind: str) -> Iterator[tuple[pa.Array, pa.Array, pa.Array]]:

@@ -23,6 +23,7 @@ CODES = pa.schema(
         ("unit", pa.string()),  # as written
         ("comparator", pa.string()),  # "<", "<=", ">" or ">=" where the value is only a bound
         ("diastolic", pa.float64()),  # of a blood pressure written as 120/80, whose value is the systolic
+        ("description", pa.string()),  # what the export calls the code
     ]
 )
 

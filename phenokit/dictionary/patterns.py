@@ -24,9 +24,8 @@ def canonical_pattern(pattern: str) -> str:
     system = canonical_system(name) if code else ""
     if system in _ICD:
         return f"{system}:{icd_pattern(system, code)}"
-    return (
-        f"{system}:{canonical_code(system, code)}" if system in KNOWN_SYSTEMS or is_case_sensitive(system) else pattern
-    )
+    has_one_spelling = system in KNOWN_SYSTEMS or system == "INGREDIENT" or is_case_sensitive(system)
+    return f"{system}:{canonical_code(system, code)}" if has_one_spelling else pattern
 
 
 def icd_pattern(system: str, written: str) -> str:

@@ -16,6 +16,10 @@ from phenokit.dictionary.patterns import ANY, canonical_pattern, why_impossible
 
 FILTERS = ("icd", "icd+nlp")
 SEXES = ("female", "male")
+SNOMED_REMEDY = (
+    "To translate them, give OMOP's vocabulary tables with SNOMED and ICD10CM as vocabulary (--vocabulary, or under "
+    "[features] in a study file)."
+)
 
 Columns = str | Iterable[str] | None
 
@@ -134,7 +138,7 @@ def match_columns(patterns: Columns, columns: pd.Index) -> npt.NDArray[np.intp]:
     return np.array(sorted(found), dtype=np.intp)
 
 
-def warn_unmatched(phenotypes: Iterable[Phenotype], features: pd.DataFrame) -> None:
+def warn_unmatched(phenotypes: Sequence[Phenotype], features: pd.DataFrame) -> None:
     """Refuse codes that cannot exist, and warn of surrogates that find less in `features` than was probably meant."""
     columns, kinds, problems = features.index, set(features["kind"]), []
     for phenotype in phenotypes:
@@ -148,9 +152,21 @@ def warn_unmatched(phenotypes: Iterable[Phenotype], features: pd.DataFrame) -> N
             problems.append(f"{phenotype.name!r} rests on mentions alone: no patient has {listing(phenotype.icd)}")
         if phenotype.nlp and "concept" in kinds and not len(concepts) and len(codes):
             problems.append(f"{phenotype.name!r} rests on codes alone: there is no concept {listing(phenotype.nlp)}")
+    if _has_only_snomed(features) and (unseen := [one.name for one in phenotypes if _is_in_icd(one)]):
+        message = f"The diagnoses are SNOMED codes, which cannot match the ICD codes of {listing(unseen)}."
+        warnings.warn(f"{message} {SNOMED_REMEDY}", PhenokitWarning, stacklevel=5)
     if problems:
         more = f"; and {len(problems) - 5:,} more" if len(problems) > 5 else ""
         warnings.warn(f"Phenotype {'; '.join(problems[:5])}{more}.", PhenokitWarning, stacklevel=5)
+
+
+def _has_only_snomed(features: pd.DataFrame) -> bool:
+    has = [len(match_columns(some, features.index)) for some in ("SNOMED:*", ("ICD9CM:*", "ICD10CM:*"))]
+    return bool(has[0] and not has[1])
+
+
+def _is_in_icd(phenotype: Phenotype) -> bool:
+    return bool(phenotype.icd) and all(name.upper().startswith(("ICD", "PHECODE")) for name in phenotype.icd)
 
 
 def _refuse_impossible_codes(phenotype: Phenotype, columns: pd.Index) -> None:

@@ -1,7 +1,7 @@
 """What became of the input across tables. Nothing here holds a patient id."""
 
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import combinations
 from typing import Any
 
@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phenokit.core.errors import InputError
+from phenokit.dictionary.phenotype import SNOMED_REMEDY
+from phenokit.features.names import with_name
 from phenokit.io.clean.cells import loose_ids
 
 # Two kinds of id share a few values by chance. Tables about one cohort share far more of the smaller one's patients.
@@ -79,8 +81,22 @@ def _describe_values(name: str, account: Mapping[str, Any]) -> str:
 
 
 def _most_common(codes: Iterable[str], rare: Container[str]) -> str:
-    named = [code for code in codes if code not in rare][:5]
+    named = [with_name(code) for code in codes if code not in rare][:5]
     return f" Most common: {', '.join(named)}." if named else ""
+
+
+def _describe_rollup(accounting: Mapping[str, Any], rare: Container[str]) -> Iterator[str]:
+    if drugs := accounting.get("drugs"):
+        rows, left = drugs["rows"], drugs["unmatched_rows"]
+        line = f"Drugs: {rows - left:,} of {rows:,} rows have an ingredient."
+        line += _most_common(drugs["most_common"], rare).replace("Most common", "Most common without")
+        yield line + (" Codes without a name need a vocabulary (--vocabulary)." if 2 * left > rows else "")
+    if snomed := accounting.get("snomed"):
+        rows, left = snomed["rows"], snomed["unmatched_rows"]
+        if left < rows:
+            yield f"SNOMED codes: {rows - left:,} of {rows:,} rows also count as an ICD diagnosis."
+        else:
+            yield f"None of the {rows:,} rows of SNOMED codes can match an ICD code or a phecode. {SNOMED_REMEDY}"
 
 
 def describe(accounting: Mapping[str, Any], rare: Container[str] = ()) -> list[str]:
@@ -95,6 +111,7 @@ def describe(accounting: Mapping[str, Any], rare: Container[str] = ()) -> list[s
     if unknown := accounting.get("births_after_all_records"):
         lines.append(f"Birth dates after all of the patient's records, and taken as unknown: {unknown:,}.")
     lines += [_describe_values(name, account) for name, account in accounting.get("values", {}).items()]
+    lines += _describe_rollup(accounting, rare)
     if newer := accounting.get("unmapped_codes", {}).get("by_parent"):
         lines.append(
             f"Diagnosis codes that the map lacks, counted as a parent or US code: {newer['codes']:,}, in "

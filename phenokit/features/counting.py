@@ -1,7 +1,7 @@
 """One pass over each input, and the queries that turn its events into columns."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from phenokit.core import schema
 from phenokit.core.errors import InputError, PhenokitWarning
 from phenokit.features.births import reconcile_births
+from phenokit.features.descriptions import Descriptions
 from phenokit.features.events import Events, Numbering, blocks, padded
 from phenokit.features.policy import UNITS, Policy
 from phenokit.features.values import Measurements, ages
@@ -31,8 +32,8 @@ class EventCounter:
         The patient ids and code column names met so far. Cells refer to their positions.
     concepts
         The same for concepts, by kind of column.
-    code_rows
-        The number of rows of each code.
+    code_rows, descriptions
+        The number of rows of each code, and what the export calls it.
     """
 
     def __init__(self, events: Events, advance: Callable[[float], None]) -> None:
@@ -40,6 +41,7 @@ class EventCounter:
         self.patients, self.codes = Numbering(), Numbering()
         self.concepts: dict[str, Numbering] = {}
         self.code_rows = np.zeros(0, np.int64)
+        self.descriptions = Descriptions()
         self._members: dict[str, np.ndarray] = {}
         self._people = schema.PATIENTS.empty_table()
 
@@ -71,7 +73,30 @@ class EventCounter:
             feature = self.codes(names)
             self.code_rows = padded(self.code_rows, len(self.codes)) + np.bincount(feature, minlength=len(self.codes))
             self._events.add("codes", patient=patient, feature=feature, day=_days(block))
+            self.descriptions.add(patient, feature, block["description"])
             measurements.add(patient, names, block)
+
+    def count_also(self, targets: Mapping[str, Sequence[str]]) -> None:
+        """Repeat the events of some codes under other columns, such as a drug's under its ingredients.
+
+        No ICD code is added on a day that has one of its category, which is the same diagnosis as the site coded it.
+        """
+        if not targets:
+            return
+        source = self.codes(pa.chunked_array([[code for code, some in targets.items() for _ in some]]))
+        target = self.codes(pa.chunked_array([[name for some in targets.values() for name in some]]))
+        self.code_rows = padded(self.code_rows, len(self.codes))
+        np.add.at(self.code_rows, target, self.code_rows[source])
+        names = self.codes.names.to_pylist()
+        is_icd = np.array([name.startswith("ICD") for name in names])
+        category = np.where(is_icd, pd.factorize(np.array([name.partition(".")[0] for name in names], object))[0], -1)
+        self._events.add_lookup("targets", feature=source, target=target, category=category[target])
+        repeated = "SELECT patient, target, day FROM codes JOIN targets USING (feature)"
+        if len(twins := np.flatnonzero(is_icd & np.isin(category, category[target]))):
+            self._events.add_lookup("twins", feature=twins, category=category[twins])
+            coded = "SELECT patient, day, category FROM codes JOIN twins USING (feature)"
+            repeated += f" ANTI JOIN ({coded}) USING (patient, day, category)"
+        self._events.change(f"INSERT INTO codes (patient, feature, day) {repeated}")
 
     def reconcile_births(self) -> dict[str, int]:
         """Take out the days before birth, once all tables are in. Return the number of rows changed, by table."""

@@ -25,3 +25,15 @@ def name_of(column: str, names: Mapping[str, str] | None = None) -> str:
         return code
     patterns = (column[:end] + "*" for end in range(len(column), len(system), -1)) if names else ()
     return next((names[pattern] for pattern in patterns if pattern in names), code if system == "DRUG" else column)
+
+
+def with_name(column: str, names: Mapping[str, str] | None = None) -> str:
+    """Return a column for a message, followed by its name if that adds anything.
+
+    Examples
+    --------
+    >>> with_name("ICD10CM:I50"), with_name("INGREDIENT:metformin")
+    ('ICD10CM:I50 (Heart failure)', 'INGREDIENT:metformin')
+    """
+    name = name_of(column, names)
+    return column if name in column else f"{column} ({name})"

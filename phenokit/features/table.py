@@ -236,7 +236,7 @@ def column_kind(name: str) -> str:
         return "utilization"
     if not colon or prefix == "LOCAL":
         return "concept"
-    return prefix.lower() if prefix.lower() in ("value", "phecode", "negated_family", *FLAGS) else "code"
+    return prefix.lower() if prefix.lower() in ("value", "phecode", "ingredient", "negated_family", *FLAGS) else "code"
 
 
 def _positions(index: pd.Index, wanted: Any, noun: str) -> np.ndarray:

@@ -123,7 +123,8 @@ def _lacking_vocabularies(source: Source, columns: FittedColumns) -> set[str]:
     if shares is None:
         shares = dict.fromkeys(set(map(vocabulary_of, columns.names.tolist())) - {""}, _UNRECORDED_SHARE)
     here, patients = set(map(vocabulary_of, source.names.tolist())) - {""}, len(source.index)
-    if here - shares.keys():
+    # Ingredients are made from the other vocabularies, and so cannot have taken the place of one.
+    if here - shares.keys() - {"ingredient"}:
         limit = _SUSPICIOUS if here & shares.keys() else 1.0
     else:
         limit = _BEYOND_CHANCE if patients >= PATIENTS_FOR_A_VOCABULARY else 0.0

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,8 +12,9 @@ from scipy import sparse
 
 from phenokit.core.errors import InputError, listing
 from phenokit.dictionary import Phenotype, match_columns, warn_unmatched
+from phenokit.features.rollup import repeated_columns
 from phenokit.features.table import FeatureTable, column_kind
-from phenokit.io import Frame, as_pandas, is_frame
+from phenokit.io import Frame, as_pandas, canonical_code, is_frame
 
 CountTable: TypeAlias = FeatureTable | Frame
 # Labels or probabilities, by patient id or in the order of the rows.
@@ -24,6 +25,7 @@ _BLOCK_CELLS = 4_000_000
 _CODE_OR_CUI = re.compile(r".+:.+|C\d{7}")
 # The inputs that a kind of column is counted from. Every other kind counts mentions.
 _SOURCES_OF_KIND = {"code": ("codes",), "phecode": ("codes", "phecodes"), "value": (), "utilization": ()}
+_SOURCES_OF_KIND["ingredient"] = ("codes",)
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def read_source(
             warn_unmatched(phenotypes, X.features)
         sex = X.patients["sex"].to_numpy(object, na_value=None) if "sex" in X.patients else None
         measured = X.features["kind"].to_numpy(object) == "value"
-        source = Source(X.matrix, X.features.index, X.patients.index, X.patients.index, measured, sex)
+        source = Source(X.matrix, _as_fitted(X.features.index, fitted), X.patients.index, X.patients.index, measured, sex)
     elif isinstance(X, pd.DataFrame):
         source = _from_frame(X, phenotypes, utilization, fitted, optional)
     else:
@@ -83,7 +85,27 @@ def read_source(
             f"The utilization column {utilization!r} is missing. Name the column that counts each patient's visits or "
             "notes with utilization=, or pass utilization=None if there is none."
         )
-    return source
+    return source if fitted is not None else _counted_once(source, X, phenotypes)
+
+
+def _counted_once(source: Source, X: CountTable, phenotypes: Sequence[Phenotype]) -> Source:
+    """Leave out the codes that other columns count once more, as ingredients do products, except for surrogates."""
+    repeated = repeated_columns(source.names, X.features if isinstance(X, FeatureTable) else None)
+    if not repeated.any():
+        return source
+    repeated[match_columns([name for one in phenotypes for name in (*one.icd, *one.nlp)], source.names)] = False
+    kept = np.flatnonzero(~repeated)
+    return replace(source, matrix=source.matrix[:, kept], names=source.names[kept], measured=source.measured[kept])
+
+
+def _as_fitted(names: pd.Index, fitted: pd.Index | None) -> pd.Index:
+    """Spell NDCs as the model does. One of 0.1.0 has them as its export wrote them."""
+    if fitted is None:
+        return names
+    written = [name for name in fitted[match_columns("NDC:*", fitted)] if name not in names]
+    spellings = {f"NDC:{canonical_code('NDC', name.removeprefix('NDC:'))}": name for name in written}
+    spellings = {new: old for new, old in spellings.items() if new not in fitted}
+    return names.map(lambda name: spellings.get(name, name)) if spellings else names
 
 
 def check_sources(table: FeatureTable, surrogates: Sequence[str]) -> None:
@@ -109,7 +131,7 @@ def _from_frame(
     fitted: pd.Index | None,
     optional: Sequence[str],
 ) -> Source:
-    names = pd.Index([str(name) for name in frame.columns.tolist()], dtype=object)
+    names = _as_fitted(pd.Index([str(name) for name in frame.columns.tolist()], dtype=object), fitted)
     if names.has_duplicates:
         raise InputError(f"The column {listing(names[names.duplicated()].unique())} comes twice. Keep one of each.")
     patterns = [pattern for phenotype in phenotypes for pattern in (*phenotype.icd, *phenotype.nlp)]

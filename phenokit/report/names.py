@@ -5,10 +5,11 @@ from functools import cached_property
 import pandas as pd
 
 from phenokit.features.disclosure import rare_features
+from phenokit.features.names import name_of
 from phenokit.features.table import FeatureTable
 
-_PREFIXES = {"concept": "NLP", "phecode": "ICD", "utilization": "HU"}
-_SYSTEMS = {"ICD9CM": "ICD", "ICD10CM": "ICD", "RXNORM": "DRUG", "NDC": "DRUG", "LOINC": "LAB", "VALUE": "VALUE"}
+_PREFIXES = {"concept": "NLP", "phecode": "ICD", "ingredient": "DRUG", "utilization": "HU"}
+_SYSTEMS = {"ICD9CM": "ICD", "ICD10CM": "ICD", "RXNORM": "DRUG", "NDC": "DRUG", "DRUG": "DRUG", "LOINC": "LAB", "VALUE": "VALUE"}
 _SYSTEMS |= dict.fromkeys(["CPT", "HCPCS", "ICD9PROC", "ICD10PCS"], "PROC")
 
 
@@ -30,7 +31,8 @@ class Names:
 
     def label(self, column: str) -> str:
         """Return a column's label, or its name if it has none."""
-        return str(self._labels.get(column) or column)
+        label = str(self._labels.get(column) or column)
+        return name_of(column) if label == column else label
 
     def prefix(self, column: str) -> str:
         """Return ``NLP``, ``ICD``, ``DRUG`` and so on, or nothing for a feature that is no column of the table."""

@@ -13,7 +13,7 @@ _ONE_CODE = re.compile(r"(?i)ICD[^:]*:\s*[A-Z\d.]*\*?|(?!ICD)[^:]+:(?!.*[,;|]\s*
 
 
 def _is_code(name: str) -> bool:
-    return column_kind(name) in ("code", "phecode") and bool(_ONE_CODE.fullmatch(name))
+    return column_kind(name) in ("code", "phecode", "ingredient") and bool(_ONE_CODE.fullmatch(name))
 
 
 def check_definition(phenotype: Phenotype, known: pd.Index, place: str) -> None:
@@ -27,7 +27,7 @@ def check_definition(phenotype: Phenotype, known: pd.Index, place: str) -> None:
     if absent := [name for name in strange(phenotype.nlp) if not _is_code(name)]:
         raise InputError(
             f"{start} nlp = {listing(absent)}, which is no concept that is counted. "
-            "Give ids from a dictionary's concept column, or codes such as 'RXNORM:6809'."
+            "Give ids from a dictionary's concept column, or codes such as 'INGREDIENT:metformin'."
         )
     for key, names in (("icd", strange(phenotype.icd)), ("exclude", strange(phenotype.exclude))):
         if wrong := [name for name in names if not _ONE_CODE.fullmatch(name)]:

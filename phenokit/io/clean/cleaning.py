@@ -133,6 +133,8 @@ class Cleaner:
     def _codes_columns(self, given: dict, clean: dict, faults: dict) -> None:
         clean["system"], clean["code"], found = self._coder(given.get("system"), given["code"], clean["date"])
         faults |= found | {_NO_DATE: clean["date"].is_null()}
+        if "description" in given:
+            clean["description"] = labels(given["description"])
         if "value" in given:
             clean |= self._values(given["value"], given.get("unit"), given.get("comparator"))
 

@@ -42,6 +42,10 @@ SYNONYMS = {
     ),
     "value": ("value_as_number", "numeric_value", "result_value", "result_num", "valuenum"),
     "unit": ("units", "uom", "unit_of_measure", "value_unit", "value_units", "valueuom", "result_unit", "result_units"),
+    "description": (
+        *("code_description", "code_name", "display", "standard_concept_name", "concept_name"),
+        *("drug_name", "medication_name", "raw_rx_med_name", "raw_medadmin_med_name", "generic_name"),
+    ),
     "comparator": ("operator", "result_modifier"),
     "sex": (
         *("sex_at_birth", "birth_sex", "sex_assigned_at_birth", "patient_sex", "sex_name", "sex_cd"),
@@ -204,6 +208,8 @@ class MappedTable:
             raw = _without_footers(raw, header, self.kind, account)
             arrays = [self._column(name, [raw[column] for column in theirs]) for name, theirs in self.columns.items()]
             batch = pa.RecordBatch.from_arrays([*arrays, raw[ROW]], [*self.columns, ROW])
+            if "description" in self.columns and sum(not code.fallback for code in self.codes) > 1:
+                batch = batch.drop_columns("description")  # nothing tells which of the row's codes it describes
             if self.codes:
                 yield one_code_a_row(raw, batch, self.codes, account)
             else:

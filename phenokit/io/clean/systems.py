@@ -31,7 +31,8 @@ _SHAPES = {
 }
 _ICD10 = re.compile(r"([A-Z]\d[0-9A-Z]|QA\d)\.?[0-9A-Z]{0,4}")
 _BOTH = re.compile(r"V\d\d\.?\d{0,2}|E\d{3,4}")
-_WHOLE_NUMBERS = {"CPT", "RXNORM", "SNOMED", "NDC", "CVX"}
+_WHOLE_NUMBERS = {"CPT", "RXNORM", "SNOMED", "CVX"}
+_NDC_PARTS = re.compile(r"(\d{4,5})[- ](?:(\d{3,4})(?:[- ](\d\d?)?)?)?")
 # In Read codes and their successor CTV3, a code may be a finding in capitals and a drug in lower case.
 _CASE_SENSITIVE = re.compile(r"(.*[\W_])?(READ(V?[23]|CTV3|CODES?)?|CTV3|RCD)([\W_].*)?")
 
@@ -81,16 +82,32 @@ def canonical_code(system: str, code: str) -> str:
     ('L20.9', 'E849.0', '691.8*')
     """
     system = canonical_system(system)
+    if system == "INGREDIENT":
+        return _tidy(str(code)).lower()
     code = _tidy(str(code)) if is_case_sensitive(system) else _plain(str(code))
     stem = code.removesuffix("*")
     star = code[len(stem) :]
     if system in _SHAPES:
         parts = _SHAPES[system].fullmatch(stem.replace(" ", "").replace(",", "."))
         return ".".join(filter(None, parts.groups())) + star if parts else code
+    if system == "NDC":
+        return _eleven_digits(stem.removesuffix(".0"), is_start=bool(star)) + star
     if system in _WHOLE_NUMBERS and not star:
         code = code.removesuffix(".0")
         return code.zfill(5) if system == "CPT" and code.isdigit() else code
     return code
+
+
+def _eleven_digits(ndc: str, is_start: bool) -> str:
+    """Return an NDC as claims write it: five digits for the labeler, four for the product and two for the package."""
+    if parts := _NDC_PARTS.fullmatch(ndc):
+        return "".join(part.zfill(width) for part, width in zip(parts.groups(), (5, 4, 2), strict=True) if part)
+    if is_start or not ndc.isdecimal():
+        return ndc
+    # Ten digits without hyphens do not tell which part is short, unless they start with a zero as short labelers do.
+    if ndc.startswith("0"):
+        return ndc.zfill(11) if len(ndc) == 10 else ndc
+    return ndc.zfill(11) if 7 <= len(ndc) <= 9 else ndc  # the leading zeros were lost to a number format
 
 
 def icd_versions(code: str) -> tuple[str, ...]:

@@ -43,7 +43,7 @@ RESOURCES = {
 _LINKED = ("Binary", "Medication")
 _COLUMNS = {
     "notes": ("patient_id", "note_id", "date", "note_type", "specialty", "text"),
-    "codes": ("patient_id", "date", "system", "code", "value", "unit", "comparator"),
+    "codes": ("patient_id", "date", "system", "code", "description", "value", "unit", "comparator"),
     "patients": ("patient_id", "birth_date", "sex", "race", "death_date"),
 }
 # A differential is one of several diagnoses that exclude each other. A provisional one is the working diagnosis.
@@ -53,15 +53,22 @@ _PATIENT = re.compile(r"(?:(?:.*/)?Patient/)?([^/?:#]+)(?:/_history/.*)?")
 _ICD9_PROCEDURE = re.compile(r"\d\d\.?\d{0,2}")
 
 
-def _codings(concept: Any) -> list[tuple[str, Any]]:
-    found = ((first(one, "system") or "LOCAL", first(one, "code")) for one in each(concept, "coding"))
-    codings = [(canonical_system(system), code) for system, code in found if code is not None]
+#: A system, a code and its description.
+_Coding = tuple[str, Any, Any]
+
+
+def _codings(concept: Any) -> list[_Coding]:
+    codings = [
+        (canonical_system(first(one, "system") or "LOCAL"), code, first(one, "display") or first(concept, "text"))
+        for one in each(concept, "coding")
+        if (code := first(one, "code")) is not None
+    ]
     # One diagnosis in both versions would count twice in a code set that has both.
-    twin = "ICD9CM" if any(system == "ICD10CM" for system, _ in codings) else None
-    return [(system, code) for system, code in codings if system != twin]
+    twin = "ICD9CM" if any(system == "ICD10CM" for system, _, _ in codings) else None
+    return [coding for coding in codings if coding[0] != twin]
 
 
-def _diagnoses(resource: Resource) -> list[tuple[str, Any]]:
+def _diagnoses(resource: Resource) -> list[_Coding]:
     concepts = each(resource, _DIAGNOSES_IN[resource["resourceType"]])
     return [coding for concept in concepts for coding in _codings(concept) if coding[0] in ("ICD9CM", "ICD10CM")]
 
@@ -194,7 +201,7 @@ class Resources:
             )
         ]
 
-    def _drug(self, resource: Resource) -> list[tuple[str, Any]]:
+    def _drug(self, resource: Resource) -> list[_Coding]:
         """Return the codes of a drug, or else its name."""
         concepts = [*each(resource, "medicationCodeableConcept"), *each(resource, "medication.concept")]
         references = [*each(resource, "medicationReference"), *each(resource, "medication.reference")]
@@ -204,10 +211,10 @@ class Resources:
         if codings := [coding for concept in concepts for coding in _codings(concept)]:
             return codings
         names = (first(one, "text", "coding.display", "display") for one in (*concepts, *references))
-        return [("DRUG", name) for name in filter(None, names)][:1]
+        return [("DRUG", name, None) for name in filter(None, names)][:1]
 
     def _coded(self, resource: Resource) -> list[tuple[Any, ...]]:
-        """Return the system, code, value, unit and comparator of all that a resource says."""
+        """Return the system, code, description, value, unit and comparator of all that a resource says."""
         its_type, no_result = resource["resourceType"], (None, None, None)
         if its_type in _DIAGNOSES_IN:
             return [(*coding, *no_result) for coding in _diagnoses(resource)]
@@ -218,9 +225,10 @@ class Resources:
                 (
                     "ICD9PROC" if system == "ICD9CM" and _ICD9_PROCEDURE.fullmatch(str(code)) else system,
                     code,
+                    description,
                     *no_result,
                 )
-                for system, code in _codings(resource.get("code"))
+                for system, code, description in _codings(resource.get("code"))
             ]
         holders = [resource, *(one for one in each(resource, "component") if isinstance(one, dict))]
         return [(*coding, *_result(holder)) for holder in holders for coding in _codings(holder.get("code"))]
