@@ -28,7 +28,11 @@ class Assembly:
         self.add_sparse([name], kind, [label], [(patients, np.zeros_like(patients), cells[patients])])
 
     def add_sparse(
-        self, names: Sequence[str], kind: str | Sequence[str], labels: Sequence[str], cells: Iterable[Sequence[np.ndarray]]
+        self,
+        names: Sequence[str],
+        kind: str | Sequence[str],
+        labels: Sequence[str],
+        cells: Iterable[Sequence[np.ndarray]],
     ) -> None:
         """Add columns in order of name. `cells` yields arrays of patients, of positions in `names`, and of values."""
         features = pd.DataFrame({"kind": kind, "label": labels}, index=pd.Index(names, dtype=str), dtype=str)

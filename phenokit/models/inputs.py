@@ -73,7 +73,9 @@ def read_source(
             warn_unmatched(phenotypes, X.features)
         sex = X.patients["sex"].to_numpy(object, na_value=None) if "sex" in X.patients else None
         measured = X.features["kind"].to_numpy(object) == "value"
-        source = Source(X.matrix, _as_fitted(X.features.index, fitted), X.patients.index, X.patients.index, measured, sex)
+        source = Source(
+            X.matrix, _as_fitted(X.features.index, fitted), X.patients.index, X.patients.index, measured, sex
+        )
     elif isinstance(X, pd.DataFrame):
         source = _from_frame(X, phenotypes, utilization, fitted, optional)
     else:

@@ -9,7 +9,15 @@ from phenokit.features.names import name_of
 from phenokit.features.table import FeatureTable
 
 _PREFIXES = {"concept": "NLP", "phecode": "ICD", "ingredient": "DRUG", "utilization": "HU"}
-_SYSTEMS = {"ICD9CM": "ICD", "ICD10CM": "ICD", "RXNORM": "DRUG", "NDC": "DRUG", "DRUG": "DRUG", "LOINC": "LAB", "VALUE": "VALUE"}
+_SYSTEMS = {
+    "ICD9CM": "ICD",
+    "ICD10CM": "ICD",
+    "RXNORM": "DRUG",
+    "NDC": "DRUG",
+    "DRUG": "DRUG",
+    "LOINC": "LAB",
+    "VALUE": "VALUE",
+}
 _SYSTEMS |= dict.fromkeys(["CPT", "HCPCS", "ICD9PROC", "ICD10PCS"], "PROC")
 
 

@@ -48,4 +48,6 @@ def _main_file(path: Path) -> Path:
 
 
 def _open(file: Path) -> CodeVocabulary:
-    return OmopVocabulary(file) if _is_concept_table(file) else RxNormFiles(file) if _is_rxnorm(file) else NameList(file)
+    return (
+        OmopVocabulary(file) if _is_concept_table(file) else RxNormFiles(file) if _is_rxnorm(file) else NameList(file)
+    )

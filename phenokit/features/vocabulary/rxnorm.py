@@ -26,7 +26,9 @@ class RxNormFiles:
 
     def __init__(self, path: Path) -> None:
         found = {file.name.upper().removesuffix(".GZ"): file for file in path.parent.iterdir()}
-        self._files = {name: found[f"{name}.RRF"] for name in ("RXNCONSO", "RXNREL", "RXNSAT") if f"{name}.RRF" in found}
+        self._files = {
+            name: found[f"{name}.RRF"] for name in ("RXNCONSO", "RXNREL", "RXNSAT") if f"{name}.RRF" in found
+        }
         for file in self._files.values():
             mark_input(file)
 

@@ -7,13 +7,13 @@ make every "disorder of lung" one of the rare diseases that were filed there.
 import re
 from collections.abc import Mapping
 
-_IDLE = frozenset("unspecified disorder disease finding of the and or with in to due not elsewhere classified nos".split())
+_IDLE = re.compile(r"unspecified|disorder|disease|finding|of|the|and|or|with|in|to|due|not|elsewhere|classified|nos")
 # Enough of a word to pass over its ending and most British spellings.
 _STEM = 5
 
 
 def _stems(name: str) -> set[str]:
-    return {word[:_STEM] for word in re.findall(r"\w+", name.lower().replace("ae", "e")) if word not in _IDLE}
+    return {word[:_STEM] for word in re.findall(r"\w+", name.lower().replace("ae", "e")) if not _IDLE.fullmatch(word)}
 
 
 def best_diagnosis(concept: str, titles: Mapping[str, str]) -> str | None:
