@@ -21,9 +21,13 @@ from phenokit.features.counting import EventCounter
 from phenokit.features.events import open_events
 from phenokit.features.matrix import Assembly
 from phenokit.features.phecodes import PhecodeMap, PhecodeSource
+from phenokit.features.names import INGREDIENT, name_of
 from phenokit.features.policy import IGNORED, Policy
+from phenokit.features.rollup import Rollup
 from phenokit.features.table import FeatureTable
 from phenokit.features.values import Measurements, Values, demographic_columns, several, summary_query, value_columns
+from phenokit.features.vocabulary.facts import CodeVocabulary
+from phenokit.features.vocabulary.finding import VocabularyPaths, open_vocabularies
 from phenokit.io import Records, RecordsLike, TableLike, as_records
 from phenokit.io.mentions import Mentions, MentionsLike, as_mentions
 
@@ -44,6 +48,8 @@ def build_features(
     patients: RecordsLike | None = None,
     dictionary: Dictionary | TableLike | Sequence[TableLike] | None = None,
     phecodes: PhecodeSource | None = None,
+    vocabulary: VocabularyPaths = (),
+    ingredients: bool = True,
     count: str = "mentions",
     ignore: str | Sequence[str] = IGNORED,
     also: str | Sequence[str] = (),
@@ -65,6 +71,11 @@ def build_features(
         Labels the columns, and gives each of its concepts a column even if no note mentions it.
     phecodes : PhecodeMap, path or paths, optional
         Adds columns such as ``PHECODE:939``: the distinct days with that phecode or one below it.
+    vocabulary : path or paths, optional
+        OMOP's vocabulary tables, RxNorm's files, or a table of codes and names. It names codes, gives RxNorm codes and
+        NDCs their ingredients, and translates SNOMED into ICD. An OMOP export's own tables are used in any case.
+    ingredients : bool
+        Add columns such as ``INGREDIENT:metformin``: the distinct days with any drug that holds it.
     count : {"mentions", "notes", "sentences"}
         What a concept's column counts. With "sentences", a sentence copied forward counts once per patient.
     ignore : str or several
@@ -105,7 +116,7 @@ def build_features(
     phecodes = None if phecodes is None else PhecodeMap.load(phecodes)
     if not isinstance(dictionary, Dictionary | None):
         dictionary = Dictionary.load(dictionary)
-    names = _labels(dictionary)
+    names, vocabularies = _labels(dictionary), open_vocabularies(vocabulary, tables.get("codes"))
 
     with (
         open_events(memory_limit) as events,
@@ -121,10 +132,15 @@ def build_features(
         _account_for_patients(counter, accounting)
         _account_for_births(counter.reconcile_births(), accounting)
 
+        columns = counter.codes.names.to_pylist()
+        rollup = Rollup(columns, counter.code_rows, counter.descriptions, vocabularies, ingredients=ingredients)
+        counter.count_also(rollup.ingredients | rollup.diagnoses)
+        accounting |= rollup.accounting()
+
         people, days = counter.patient_table()
         assembly = Assembly(counter.patients.names)
         assembly.add_dense(UTILIZATION, "utilization", "days with a code or a note", days)
-        _add_codes(assembly, counter, names)
+        _add_codes(assembly, counter, rollup.names | names)
         if phecodes is not None:
             accounting["unmapped_codes"] = phecodes.unmapped(
                 pd.Series(counter.code_rows, index=counter.codes.names.to_pylist())
@@ -137,10 +153,15 @@ def build_features(
             assembly.add_dense(name, "value", label, cells)
 
     matrix, features = assembly.finish()
-    if phecodes is not None:
-        features["phecodes"] = ["|".join(phecodes.columns_of(name)) for name in features.index]
+    features = rollup.described(features, phecodes)
     sources = tables | {"mentions": found, "dictionary": dictionary, "phecodes": phecodes}
-    settings = {"values": measures, "value_summary": value_summary, "demographics": demographics}
+    sources |= {f"vocabulary {at}": one for at, one in enumerate(vocabularies, 1)}
+    settings = {
+        "ingredients": ingredients,
+        "values": measures,
+        "value_summary": value_summary,
+        "demographics": demographics,
+    }
     settings |= {"count": policy.count, "ignore": list(policy.ignore), "also": list(policy.also)}
     made_from = provenance(settings, _fingerprints(sources))
     return FeatureTable(matrix, people.iloc[assembly.order], features, accounting, made_from)
@@ -157,7 +178,9 @@ def _as_tables(**given: RecordsLike | None) -> dict[str, Records]:
     return {kind: as_records(table, kind) for kind, table in given.items() if table is not None}
 
 
-def _fingerprints(sources: Mapping[str, Records | Mentions | Dictionary | PhecodeMap | None]) -> dict[str, str]:
+def _fingerprints(
+    sources: Mapping[str, Records | Mentions | Dictionary | PhecodeMap | CodeVocabulary | None],
+) -> dict[str, str]:
     return {name: source.fingerprint for name, source in sources.items() if source is not None}
 
 
@@ -229,15 +252,10 @@ def _labels(dictionary: Dictionary | None) -> dict[str, str]:
     return {column: name for column, name in (names | dictionary.concepts["name"].to_dict()).items() if name}
 
 
-def _code_label(column: str, names: Mapping[str, str]) -> str:
-    """Return a code's name, or that of the longest pattern such as ``J45*`` that takes it."""
-    patterns = (column, *(column[:end] + "*" for end in range(len(column), column.index(":"), -1))) if names else ()
-    return next((names[pattern] for pattern in patterns if pattern in names), column)
-
-
 def _add_codes(assembly: Assembly, counter: EventCounter, names: Mapping[str, str]) -> None:
     codes = counter.codes.names.to_pylist()
-    assembly.add_sparse(codes, "code", [_code_label(code, names) for code in codes], counter.code_cells())
+    kinds = ["ingredient" if code.startswith(INGREDIENT) else "code" for code in codes]
+    assembly.add_sparse(codes, kinds, [name_of(code, names) for code in codes], counter.code_cells())
 
 
 def _add_concepts(

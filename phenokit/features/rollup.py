@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from phenokit.features.descriptions import Descriptions
 from phenokit.features.drugs.lexicon import ingredient_name, ingredients_in
 from phenokit.features.names import INGREDIENT
+from phenokit.features.phecodes import PhecodeMap
 from phenokit.features.vocabulary.facts import CodeVocabulary, Facts
 from phenokit.io import canonical_code
 
@@ -80,9 +82,14 @@ class Rollup:
         held = held or next(filter(None, map(ingredients_in, filter(None, names))), ())
         return sorted(INGREDIENT + name for name in held)
 
-    def counted_in(self, column: str) -> str:
-        """Return a cell of `COUNTED_IN`."""
-        return "|".join(self.ingredients.get(column) or self.diagnoses.get(column, ()))
+    def described(self, features: pd.DataFrame, phecodes: PhecodeMap | None) -> pd.DataFrame:
+        """Add to a table of `features` the other columns that each is counted in, and its phecodes."""
+        if targets := self.ingredients | self.diagnoses:
+            features[COUNTED_IN] = ["|".join(targets.get(name, ())) for name in features.index]
+        if phecodes is not None:
+            found = (map(phecodes.columns_of, self.diagnoses.get(name, [name])) for name in features.index)
+            features["phecodes"] = ["|".join(dict.fromkeys(chain(*some))) for some in found]
+        return features
 
     def accounting(self) -> dict[str, Any]:
         """Count the drugs that got no ingredient, and the SNOMED codes that got no diagnosis."""

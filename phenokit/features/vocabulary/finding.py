@@ -1,7 +1,6 @@
 """Telling which kind of vocabulary a path holds."""
 
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
@@ -18,10 +17,14 @@ from phenokit.io.tables.raw import file_type
 VocabularyPaths: TypeAlias = str | Path | Sequence[str | Path]
 
 
+def listed(paths: VocabularyPaths | None) -> list[str | Path]:
+    """Return no, one or several paths as a list."""
+    return [paths] if isinstance(paths, str | Path) else list(paths or ())
+
+
 def open_vocabularies(paths: VocabularyPaths, codes: Records | None) -> list[CodeVocabulary]:
     """Open the vocabularies at `paths`, and then the one that an OMOP export of `codes` has beside it."""
-    given = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
-    files = [_main_file(path) for path in given]
+    files = [_main_file(Path(path).expanduser()) for path in listed(paths)]
     joined = (file for part in (codes.parts if codes else ()) for file in part.files if _is_concept_table(file))
     files += [file for file in list(joined)[:1] if open_table(file, ["concept_id"]).has("concept_name")]
     return [_open(file) for file in dict.fromkeys(file.absolute() for file in files)]
