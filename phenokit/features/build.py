@@ -31,6 +31,8 @@ from phenokit.features.vocabulary.finding import VocabularyPaths, open_vocabular
 from phenokit.io import Records, RecordsLike, TableLike, as_records
 from phenokit.io.mentions import Mentions, MentionsLike, as_mentions
 
+_Source = Records | Mentions | Dictionary | PhecodeMap | CodeVocabulary
+
 
 @runtime_checkable
 class Annotates(Protocol):
@@ -134,7 +136,7 @@ def build_features(
 
         columns = counter.codes.names.to_pylist()
         rollup = Rollup(columns, counter.code_rows, counter.descriptions, vocabularies, ingredients=ingredients)
-        counter.count_also(rollup.ingredients | rollup.diagnoses)
+        counter.count_also(rollup.targets)
         accounting |= rollup.accounting()
 
         people, days = counter.patient_table()
@@ -179,7 +181,7 @@ def _as_tables(**given: RecordsLike | None) -> dict[str, Records]:
 
 
 def _fingerprints(
-    sources: Mapping[str, Records | Mentions | Dictionary | PhecodeMap | CodeVocabulary | None],
+    sources: Mapping[str, _Source | None],
 ) -> dict[str, str]:
     return {name: source.fingerprint for name, source in sources.items() if source is not None}
 

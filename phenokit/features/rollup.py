@@ -1,7 +1,7 @@
 """What each distinct code is called, and which other columns it counts in: its ingredients, or its ICD diagnoses."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -38,6 +38,8 @@ class Rollup:
         What the vocabularies or the export call each code.
     ingredients, diagnoses
         For a drug, its ``INGREDIENT:`` columns; for a SNOMED code, its ICD columns.
+    targets
+        Both of those and, for a drug code without an ingredient, the ``DRUG:`` column of its name in the site's list.
     """
 
     def __init__(
@@ -57,10 +59,19 @@ class Rollup:
         for vocabulary in vocabularies if asked else ():
             self._facts.add(vocabulary.look_up(asked))
         own = {column: descriptions.shown(number, self._rows[column]) for column, number in others.items()}
-        self.names = {column: name for column, name in own.items() if name} | self._facts.names
+        for column in others:
+            own[column] = next(filter(None, map(self._facts.names.get, [column, *self._ndcs(column)])), own[column])
+        self.names = {column: name for column, name in own.items() if name}
         self._drugs = [column for column in others if self._is_drug(column)] if ingredients else []
         self.ingredients = {column: held for column in self._drugs if (held := self._ingredients(column))}
         self.diagnoses = {column: sorted(set(found)) for column, found in self._facts.diagnoses.items()}
+        self.targets = dict(self._as_written()) | self.ingredients | self.diagnoses
+
+    def _as_written(self) -> Iterator[tuple[str, list[str]]]:
+        for column in self._drugs:
+            name = next(filter(None, map(self._facts.as_written.get, [column, *self._ndcs(column)])), None)
+            if name and _system(column) != "DRUG" and "|" not in name:
+                yield column, [f"DRUG:{canonical_code('DRUG', name)}"]
 
     def _ndcs(self, column: str) -> list[str]:
         """Return the NDCs that describe a code, as OMOP's source values do."""
@@ -84,8 +95,8 @@ class Rollup:
 
     def described(self, features: pd.DataFrame, phecodes: PhecodeMap | None) -> pd.DataFrame:
         """Add to a table of `features` the other columns that each is counted in, and its phecodes."""
-        if targets := self.ingredients | self.diagnoses:
-            features[COUNTED_IN] = ["|".join(targets.get(name, ())) for name in features.index]
+        if self.targets:
+            features[COUNTED_IN] = ["|".join(self.targets.get(name, ())) for name in features.index]
         if phecodes is not None:
             found = (map(phecodes.columns_of, self.diagnoses.get(name, [name])) for name in features.index)
             features["phecodes"] = ["|".join(dict.fromkeys(chain(*some))) for some in found]

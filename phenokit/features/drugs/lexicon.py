@@ -124,14 +124,17 @@ def ingredients_in(name: str) -> tuple[str, ...]:
     return tuple(sorted(found - {"water"} or found))
 
 
+@cache
+def _spellings() -> dict[Words, str]:
+    return {tuple(sorted(_words(name))): name for held in _entries().values() for name in held}
+
+
 def ingredient_name(name: str) -> str:
-    """Return an ingredient's name in one spelling, since editions of RxNorm differ in case and punctuation.
+    """Return an ingredient's name in one spelling, since editions of RxNorm differ in case, marks and word order.
 
     Examples
     --------
     >>> ingredient_name("Vitamin B 12"), ingredient_name("Zuranolone")
     ('vitamin b12', 'zuranolone')
     """
-    words = _words(_plain(name))
-    held = _entries().get(words, ())
-    return held[0] if len(held) == 1 and _words(held[0]) == words else " ".join(name.lower().split())
+    return _spellings().get(tuple(sorted(_words(_plain(name)))), " ".join(name.lower().split()))

@@ -26,17 +26,21 @@ class Facts:
         The ingredients' names, where the vocabulary states them.
     diagnoses
         The ICD columns that a SNOMED code stands for.
+    as_written
+        The names that a site's own list gives, which are those that its other exports write in place of a code.
     """
 
     names: dict[str, str] = field(default_factory=dict)
     drugs: set[str] = field(default_factory=set)
     ingredients: dict[str, list[str]] = field(default_factory=dict)
     diagnoses: dict[str, list[str]] = field(default_factory=dict)
+    as_written: dict[str, str] = field(default_factory=dict)
 
     def add(self, other: "Facts") -> None:
         """Take from `other` what is not known yet."""
         self.names, self.drugs = other.names | self.names, other.drugs | self.drugs
         self.ingredients, self.diagnoses = other.ingredients | self.ingredients, other.diagnoses | self.diagnoses
+        self.as_written = other.as_written | self.as_written
 
 
 class CodeVocabulary(Protocol):

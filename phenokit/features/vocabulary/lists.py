@@ -48,4 +48,5 @@ class NameList:
                     system = canonical_system(_CODES[source] or row["system"])
                     if (column := f"{system}:{canonical_code(system, row[source])}") in columns:
                         names[column][row[self._name]] += row["count_all"]
-        return Facts({column: counts.most_common(1)[0][0] for column, counts in names.items()})
+        usual = {column: counts.most_common(1)[0][0] for column, counts in names.items()}
+        return Facts(usual, as_written=usual)
