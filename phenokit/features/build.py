@@ -20,8 +20,8 @@ from phenokit.features.accounting import patients_missing
 from phenokit.features.counting import EventCounter
 from phenokit.features.events import open_events
 from phenokit.features.matrix import Assembly
-from phenokit.features.phecodes import PhecodeMap, PhecodeSource
 from phenokit.features.names import INGREDIENT, name_of
+from phenokit.features.phecodes import PhecodeMap, PhecodeSource
 from phenokit.features.policy import IGNORED, Policy
 from phenokit.features.rollup import Rollup
 from phenokit.features.table import FeatureTable
