@@ -101,13 +101,14 @@ class Study:
     def _run_into(self, draft: Path, say: Callable[[str], object]) -> FinishedRun:
         from phenokit.features.accounting import describe
         from phenokit.features.build import build_features
+        from phenokit.features.vocabulary.finding import listed
         from phenokit.report import write_report
 
         # All that can be checked is checked before the long part.
         file, tables, plans, labels = self.file, self._tables, self._plans, self.labels
         taken = [*KINDS, "mentions", "dictionary", "phecodes"]
         options = typed_keywords(build_features, file.features, f"{self.path}, [features]", taken)
-        options.update(tables)
+        options.update(tables, vocabulary=[self._beside(str(path)) for path in listed(options.get("vocabulary", ()))])
         phecodes = PhecodeMap.load([self._beside(path) for path in file.phecodes.map]) if file.phecodes else None
         self._check_phenotypes()
         self._check_atopic_paper()
