@@ -16,7 +16,7 @@ from phenokit.notes.text.words import fold
 _WINDOW = 14  # tokens from the first word of a match to its last
 _MOST_WORDS = 7  # of a term; longer ones are definitions, which nobody rephrases word for word
 _MOST_GAPS = 2
-_MOST_STRANGERS = 2  # words of no listed class that a match may pass over, and only in a list
+_MOST_STRANGERS = 3  # words of no listed class that a match may pass over, and only in a list
 _HEADING_REACH = 40  # tokens; where an export has lost its line breaks, a heading must still end
 _PAIR_BITS_PER_WORD = 32  # with two pairs to a word, about one absent pair in sixteen seems present
 _STACK = _WINDOW * _MOST_WORDS
@@ -25,21 +25,9 @@ _STACK = _WINDOW * _MOST_WORDS
 _HEADED = 1 << _WINDOW
 _BAG_SHIFT = _WINDOW + 1
 
-_SITE, _MODIFIER, _AND, _COMMA, _COLON, _STOP, _HYPHEN, _EMPTY, _NOUN, _FUNCTION = map(
-    ord,
-    (
-        classes.SITE,
-        classes.MODIFIER,
-        classes.AND,
-        classes.COMMA,
-        classes.COLON,
-        classes.STOP,
-        classes.HYPHEN,
-        classes.EMPTY,
-        classes.NOUN,
-        classes.FUNCTION,
-    ),
-)
+_SITE, _MODIFIER, _NOUN, _ADJECTIVE = map(ord, (classes.SITE, classes.MODIFIER, classes.NOUN, classes.ADJECTIVE))
+_AND, _COMMA, _COLON, _STOP = map(ord, (classes.AND, classes.COMMA, classes.COLON, classes.STOP))
+_HYPHEN, _EMPTY, _FUNCTION = map(ord, (classes.HYPHEN, classes.EMPTY, classes.FUNCTION))
 
 # A partial match: the sum of its words' weights, its last token, its tokens as bits, and its numbers of words and gaps.
 _STATE = np.dtype([("bag", np.uint64), *((name, np.int64) for name in ("last", "used", "words", "gaps"))], align=True)
@@ -163,19 +151,19 @@ def _search_from(
         count = _add_if_term(index, bag, first, last, used, found, count)
         if 0 < heading < len(index.weight):
             count = _add_if_term(index, bag + index.weight[heading], first, last, used | _HEADED, found, count)
-        skipped, strangers, is_list = 0, 0, False
+        skipped, strangers, in_list = 0, 0, False
         for at in range(last + 1, min(first + _WINDOW, len(text.root))):
             word_class = text.word_class[at]
             if words == _MOST_WORDS or text.gap[at] >= BLANK or word_class in (_STOP, _COLON):
                 break
-            if (is_list or not strangers) and _goes_with(text, index, first, used, at):
+            if _goes_with(text, index, first, used, at):
                 now_used, now_gaps = used | 1 << (at - first), gaps + (skipped > 0)
                 _push(stack[waiting], bag + index.weight[text.root[at]], at, now_used, words + 1, now_gaps)
                 waiting += 1
             skipped += word_class not in (_HYPHEN, _EMPTY)
-            strangers += word_class == _NOUN
-            is_list |= word_class == _AND
-            if word_class == _FUNCTION or strangers > _MOST_STRANGERS or (skipped and gaps == _MOST_GAPS):
+            strangers += word_class in (_NOUN, _ADJECTIVE)
+            in_list |= word_class in (_AND, _COMMA)
+            if word_class == _FUNCTION or strangers > _MOST_STRANGERS * in_list or (skipped and gaps == _MOST_GAPS):
                 break
     return count
 

@@ -147,10 +147,9 @@ def _spread(
     letters: np.ndarray,
 ) -> None:
     """Give each token the row of its word, and what depends on its place."""
-    for column in range(_CLASS):
-        for token in range(len(word)):
-            numbers[column, token] = table[word[token], column]
     for token in range(len(word)):
+        for column in range(_CLASS):
+            numbers[column, token] = table[word[token], column]
         letters[token] = table[word[token], _CLASS]
         if token + 1 == len(word) or gap[token + 1] != GLUED:
             numbers[_SHAPE, token] |= SPACED

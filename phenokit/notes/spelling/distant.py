@@ -1,6 +1,7 @@
 """Slips of two edits in long words, which `index` does not find: "resusitaton", "syndomre"."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
@@ -12,6 +13,7 @@ from rapidfuzz.distance import OSA, Prefix
 
 from phenokit.dictionary.words import by_length, word_list
 from phenokit.notes.spelling import forms
+from phenokit.notes.spelling.index import LONGEST
 
 # Around a shorter word, two edits reach too many others.
 SHORTEST_TARGET = 8
@@ -19,6 +21,7 @@ _EDITS = 2
 # A longer word may have three, if its letters are only out of order or one is doubled: "anitiboitc".
 _MOST_EDITS, _SHORTEST_FOR_MOST = 3, 10
 _LETTER_BITS = 32  # the code of a small letter, modulo this, is its place in the alphabet
+_FEW = 100  # words, which are measured sooner than they are sifted
 _ENDING = 2  # letters
 _VOWELS, _DOUBLED = re.compile("[aeiouy]"), re.compile(r"(.)(?=\1)")
 
@@ -27,24 +30,32 @@ class LongWords:
     """The long ones among `words`, by their first letter, which writers seldom get wrong."""
 
     def __init__(self, words: Iterable[str], shortest: int = SHORTEST_TARGET) -> None:
-        self._shortest = shortest
-        long = sorted(word for word in words if len(word) >= shortest)
+        long = sorted((word for word in words if len(word) >= shortest), key=_start)
         self._words, self._letters = np.array(long, object), _letters(long)
+        self._starts = list(map(_start, long))
 
     def near(self, word: str) -> list[str]:
         """Return the words within two edits of `word`. If some have just its letters, return only those."""
-        if len(word) < self._shortest - _EDITS:
+        low = bisect_left(self._starts, _start(word) - _EDITS)
+        high = bisect_right(self._starts, _start(word) + _EDITS)
+        choices = self._words[low:high]
+        if len(choices) > _FEW:
+            # An edit takes away one letter and brings one, at most. Each step here clears one bit.
+            unshared = self._letters[low:high] ^ sum(1 << (ord(letter) % _LETTER_BITS) for letter in set(word))
+            for _ in range(2 * _EDITS):
+                unshared &= unshared - 1
+            choices = choices[unshared == 0]
+        if not len(choices):
             return []
-        low, high = self._words.searchsorted([word[0], chr(ord(word[0]) + 1)])
-        # An edit takes away one letter and brings one, at most. Each step here clears one bit.
-        unshared = self._letters[low:high] ^ sum(1 << (ord(letter) % _LETTER_BITS) for letter in set(word))
-        for _ in range(2 * _EDITS):
-            unshared &= unshared - 1
-        choices = self._words[low:high][unshared == 0].tolist()
         reach = _MOST_EDITS if len(word) >= _SHORTEST_FOR_MOST else _EDITS
-        found = process.extract(word, choices, scorer=OSA.distance, score_cutoff=reach, limit=None)
+        found = process.extract(word, choices.tolist(), scorer=OSA.distance, score_cutoff=reach, limit=None)
         anagrams = [other for other, _, _ in found if sorted(other) == sorted(word)]
         return anagrams or [other for other, edits, _ in found if edits <= _EDITS or _is_near_undoubled(word, other)]
+
+
+def _start(word: str) -> int:
+    """Return a key that sorts words by their first letter and then by their length."""
+    return ord(word[0]) * 2 * LONGEST + min(len(word), LONGEST)
 
 
 def _letters(words: list[str]) -> np.ndarray:
