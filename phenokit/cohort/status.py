@@ -1,4 +1,10 @@
-"""Case, control or excluded, with the reason, for each patient and phenotype."""
+"""Case, control or excluded, with the reason, for each patient and phenotype.
+
+A reason has a place in `REASONS` and a mask of the patients to whom it applies, under the same words. The mask is made
+in `_reasons` if both ways of calling share it, and otherwise in the ``rule`` of `build_cohort` or of `phecode_rule`. An
+exclusion that is to overrule a case must stand above the cases in `REASONS`; below them it takes no case away. One
+that leaves the patient in a quantitative trait also goes in `UNDECIDED`.
+"""
 
 from collections.abc import Callable, Iterable
 

@@ -44,9 +44,11 @@ class MissingWords:
         return (cells.str.upper() if self._any_case else cells).isin(self._words)
 
 
-_DATABASES = {"", "NULL", "null", "\\N"}
-_WORDS = {
-    *_DATABASES,
+# What databases write. These are missing in every column.
+_EVERYWHERE = {"", "NULL", "null", "\\N"}
+# Missing in most columns. The readings below say where not.
+_USUAL = {
+    *_EVERYWHERE,
     *("#N/A", "#REF!", "#VALUE!"),  # spreadsheets
     *("nan", "NaN", "NaT", "<NA>", "None"),  # Python and pandas
     "NA",  # R
@@ -55,25 +57,25 @@ _WORDS = {
 }
 
 #: The rule: numbers, flags, code systems, ICD codes and phecodes, where none of the words can be a value.
-MISSING = MissingWords(_WORDS)
+MISSING = MissingWords(_USUAL)
 #: Notes, their types and other free text, where "None" and "N/A" are things that people write.
-MISSING_TEXT = MissingWords(_DATABASES, any_case=False)
+MISSING_TEXT = MissingWords(_EVERYWHERE, any_case=False)
 #: Codes outside ICD, where NA is sodium.
-MISSING_CODE = MissingWords(_DATABASES)
+MISSING_CODE = MissingWords(_EVERYWHERE)
 #: Ids, for which warehouses write -1 or "unknown". A word that may be a name, as Nan or Na, is an id when spelled so.
-_NO_ID = _WORDS | {"-1", "-1.0", "--", "?", "Null", "Unknown", "Missing", "UNK", "undefined", "(null)", "(blank)"}
+_NO_ID = _USUAL | {"-1", "-1.0", "--", "?", "Null", "Unknown", "Missing", "UNK", "undefined", "(null)", "(blank)"}
 MISSING_ID = MissingWords({spell(word) for word in _NO_ID for spell in (str, str.upper, str.lower)}, any_case=False)
 #: Code systems, with HL7's and PCORnet's abbreviations of unknown.
-MISSING_SYSTEM = MissingWords(_WORDS | {"unknown", "UNK", "UN", "NI"})
+MISSING_SYSTEM = MissingWords(_USUAL | {"unknown", "UNK", "UN", "NI"})
 #: Units, with OMOP's 0 and its name.
-MISSING_UNIT = MissingWords(_WORDS | {"unknown", "0", "No matching concept"})
+MISSING_UNIT = MissingWords(_USUAL | {"unknown", "0", "No matching concept"})
 #: Dates, for which forms offer "unknown".
-MISSING_DATE = MissingWords(_WORDS | {"unknown"})
+MISSING_DATE = MissingWords(_USUAL | {"unknown"})
 #: Categories such as covariates, where "none" (smoking) and "-" (a negative test) are findings.
-MISSING_CATEGORY = MissingWords(_WORDS - {"None", "-"})
+MISSING_CATEGORY = MissingWords(_USUAL - {"None", "-"})
 #: A reviewer's answers. "none" and "-" may mean no, so they are refused instead of being taken for unknown.
 MISSING_ANSWER = MissingWords({*MISSING_CATEGORY, "?", "unknown", "unsure", "uncertain"})
 #: Sex and race, with HL7's and PCORnet's abbreviations of unknown, OMOP's 0 and its name, and All of Us's skip.
 MISSING_DEMOGRAPHIC = MissingWords(
-    _WORDS | {"U", "UN", "UNK", "NI", "unknown", "not recorded", "0", "No matching concept", "PMI: Skip"}
+    _USUAL | {"U", "UN", "UNK", "NI", "unknown", "not recorded", "0", "No matching concept", "PMI: Skip"}
 )

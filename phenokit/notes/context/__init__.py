@@ -1,1 +1,4 @@
-"""Negation, family, history, hypothesis and uncertainty: cues, their scope, and the rule files."""
+"""Negation, family, history, hypothesis and uncertainty: finding cues, and their scope.
+
+The cues themselves are data, in ``dictionaries/rules/``, which `phenokit.notes.rules` reads.
+"""
