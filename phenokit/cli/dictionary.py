@@ -77,7 +77,9 @@ def draft(
     _refuse_to_replace(out, overwrite)
     made = drafting.draft(name, synonyms=synonym or (), ontologies=ontology or (), umls=umls, accept=_items(accept))
     made.save(out)
-    typer.echo(f"Wrote a draft of {_size(made.dictionary)} to {out}. No clinician has reviewed it.")
+    (phenotype,) = made.dictionary.phenotypes
+    typer.echo(f"Wrote a draft to {out}. No clinician has reviewed it.")
+    typer.echo(f"Terms: {listing(made.dictionary.terms.term[made.dictionary.terms.concept.isin(phenotype.nlp)], 10)}")
     for heading, rows, file in (
         ("Codes", made.codes, "codes.csv"),
         ("Near misses", made.near_misses, "near_misses.csv"),

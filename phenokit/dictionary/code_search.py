@@ -22,6 +22,13 @@ _SAME = {
     "pulmonary": "lung",
     "cardiac": "heart",
     "gastric": "stomach",
+    "ovarian": "ovary",
+    "uterine": "uterus",
+    "endometrial": "endometrium",
+    "esophageal": "esophagus",
+    "laryngeal": "larynx",
+    "rectal": "rectum",
+    "testicular": "testis",
     "arterial": "artery",
     "calculus": "stone",
     "type i": "type 1",
@@ -39,7 +46,7 @@ _NOT_THE_PATIENTS = re.compile(
     r"|affect(?:ed by|ing) (?:fetus|maternal|newborn)|vaccin|inoculation|counseling"
 )
 _DENIED = re.compile(r"(?i)\b(?:not|except|other than|no) [^,]*|\bnon-\w+")
-_DOUBTFUL = re.compile(r"(?i)\b(?:in situ|secondary malignant|suspect|borderline|carrier|neonatal)")
+_DOUBTFUL = re.compile(r"(?i)\b(?:in situ|secondary malignant|suspect|borderline|carrier|trait\b|neonatal)")
 _PREGNANCY_OR_NEWBORN = re.compile(r"ICD10CM:[OP]|ICD9CM:(?:6[3-7]|7[67])")
 
 

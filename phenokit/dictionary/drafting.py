@@ -6,6 +6,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 
 import pandas as pd
@@ -30,8 +31,9 @@ This is a draft. A program made it from {sources}, and no clinician has reviewed
 
 1. Read `codes.csv`, and delete the rows that do not belong. Each gives the reason that it is there.
 2. Read `near_misses.csv`. To accept a row, copy it into `codes.csv`.
-3. Add to `terms.csv` the abbreviations and other names that your clinicians write. The terms of a look-alike are not
-   counted: they keep a longer name of another disease from being read as this one.
+3. Add to `terms.csv` the abbreviations and other names that your clinicians write. An abbreviation counts only in a
+   note that holds its `evidence`: empty that cell if it has no other sense. The terms of a look-alike are not counted.
+   They keep a longer name of another disease from being read as this one.
 4. In `phenotypes.csv`, give the `sex` if the disease has one, and a code set under `exclude` for the codes that keep a
    patient from being a control.
 """
@@ -108,7 +110,7 @@ def draft(
     True
     """
     names = [_checked(one) for one in (*_written_out(name.replace("_", " ").strip()), *as_list(synonyms))]
-    files = [ontologies] if isinstance(ontologies, str | Path) else list(ontologies)
+    files = [ontologies] if isinstance(ontologies, str | PathLike) else list(ontologies)
     listings = [in_ontology(file, names) for file in files] + ([in_umls(umls, names)] if umls else [])
     names += [synonym for one in listings for synonym in one.synonyms]
     found = _search(names, listings)
@@ -120,7 +122,8 @@ def draft(
     if codes.empty:
         raise InputError(_nothing_found(names[0], near))
     dictionary = Dictionary.from_tables(
-        terms=pd.DataFrame(_term_rows(label, names, found), columns=["concept", "name", "group", "term"]),
+        terms=_terms(label, names, found),
+        groups=pd.DataFrame({"group": [label, f"{label}_lookalike"], "name": [names[0], f"Look-alikes of {names[0]}"]}),
         codes=codes,
         phenotypes=pd.DataFrame({"phenotype": [label], "code_set": label, "group": label}),
     )
@@ -213,14 +216,23 @@ def _table(label: str, reasons: Mapping[IcdEntry, str], with_headings: bool) -> 
     )
 
 
+def _terms(label: str, names: Sequence[str], found: Findings) -> pd.DataFrame:
+    """Return the table of terms, where an abbreviation counts only in a note that also writes the disease out."""
+    rows = pd.DataFrame(_term_rows(label, names, found), columns=["concept", "name", "group", "term"])
+    is_short = rows.term.map(_is_abbreviation)
+    return rows.assign(evidence=is_short.map({True: "|".join(rows.term[~is_short & (rows.group == label)]), False: ""}))
+
+
 def _term_rows(label: str, names: Sequence[str], found: Findings) -> Iterator[tuple[str, str, str, str]]:
     """Yield the disease's names, the other terms of the codes that are its own, and its look-alikes."""
     own = [entry for entry in found.taken if not entry.is_external_cause and entry in found.homes]
-    terms = {term_key(term): term for term in reversed([*names, *found.names])}
+    terms: dict[str, str] = {}
+    for term in (*names, *found.names):
+        terms.setdefault(term_key(term), term)
     for term in sorted((term for entry in own for term in terms_of_entry(entry)), key=len):
         if not _holds_any(term, terms):
             terms[term_key(term)] = term
-    yield from ((f"LOCAL:{label}", names[0], label, term) for term in dict.fromkeys([names[0], *terms.values()]))
+    yield from ((f"LOCAL:{label}", names[0], label, term) for term in terms.values())
     alike = {term for entry in found.look_alikes if entry not in found.taken for term in terms_of(entry.title)}
     meant = {words_of(term) for entry in found.taken for term in terms_of_entry(entry)}
     for term in sorted(alike):

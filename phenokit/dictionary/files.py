@@ -132,7 +132,8 @@ def _nearest_names(typed: str) -> list[str]:
     """Return the bundled names that are spelt almost so, or else those that hold it: two hold "diabetes"."""
     name = re.sub(r"[\s-]+", "_", Path(typed).name.lower())
     holding = [one for one in bundled_names() if f"_{name}" in f"_{one}"] if len(name) > 2 else []
-    return holding or difflib.get_close_matches(name, bundled_names(), cutoff=0.7)
+    by_word = [one for one in bundled_names() if difflib.get_close_matches(name, one.split("_"), cutoff=0.8)]
+    return holding or difflib.get_close_matches(name, bundled_names(), cutoff=0.75) or by_word
 
 
 def _read_format(folder: Path) -> State:

@@ -33,6 +33,8 @@ _OF_SITE = re.compile(r"(\w+(?: \w+)?) (?:of|in) (?:the )?(\w+(?: \w+)?)")
 _CANCER = re.compile(r"(?:malignant neoplasms?|cancer) of (?:the )?([\w -]+)")
 _INVERTED = re.compile(r"([\w' -]+), (\w+(?: \w+)?)")
 _NAMES_A_DISEASE = re.compile(r"(?:itis|[oa]sis|emia|oma|pathy|algia|uria|plegia|rrhea|cele|phagia|pnea|ism)$")
+# Alone, an adjective may describe anything: most of what notes call "bipolar" is a cautery.
+_ADJECTIVE = re.compile(r"[a-z]{4,}(?:ar|al|ic|ive|ous)")
 _LINKS = {"a", "an", "and", "as", "at", "by", "due", "for", "from", "in", "of", "on", "or", "the", "to", "with", "not"}
 
 
@@ -162,7 +164,9 @@ def _is_specific(phrase: str) -> bool:
     words = term_key(phrase).split()
     if not 0 < len(words) <= _MOST_WORDS or _LINKS.intersection((words[0], words[-1])) - {"a"}:
         return False
-    return len(" ".join(words)) >= _FEWEST_LETTERS and not set(words) - _LINKS <= _general_words()
+    if len(" ".join(words)) < _FEWEST_LETTERS or _ADJECTIVE.fullmatch(phrase):
+        return False
+    return not set(words) - _LINKS <= _general_words()
 
 
 @cache
