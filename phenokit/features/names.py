@@ -19,7 +19,7 @@ def name_of(column: str, names: Mapping[str, str] | None = None) -> str:
     ('Essential (primary) hypertension', 'metformin', 'Spirometry')
     """
     names, (system, _, code) = names or {}, column.partition(":")
-    if name := names.get(column) or title(system, code):
+    if name := names.get(column) or title(system, code.removesuffix("*")):
         return name
     if column.startswith(INGREDIENT):
         return code
@@ -36,4 +36,4 @@ def with_name(column: str, names: Mapping[str, str] | None = None) -> str:
     ('ICD10CM:I50 (Heart failure)', 'INGREDIENT:metformin')
     """
     name = name_of(column, names)
-    return column if name in column else f"{column} ({name})"
+    return column if name.upper() in column.upper() else f"{column} ({name})"

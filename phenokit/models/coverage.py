@@ -13,6 +13,7 @@ from scipy import sparse
 
 from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.dictionary import Phenotype, match_columns
+from phenokit.features.names import with_name
 from phenokit.features.table import FeatureTable, column_kind
 from phenokit.models.counts import FittedColumns, vocabulary_of
 from phenokit.models.demographics import AGE_AND_SEX
@@ -99,8 +100,8 @@ def refuse_lacking(lost: Mapping[str, Sequence[str]], phenotypes: int, remedy: s
         return
     names = list(dict.fromkeys(name for own in lost.values() for name in own))
     message = (
-        f"No patient here has {listing(names, 8)}, which carry much of the model's weight for {listing(lost)}, so the "
-        f"probabilities would be wrong. {remedy}"
+        f"No patient here has {listing(map(with_name, names), 8)}, which carry much of the model's weight for "
+        f"{listing(lost)}, so the probabilities would be wrong. {remedy}"
     )
     if len(lost) > _FEW_PHENOTYPES * phenotypes:
         raise InputError(message)

@@ -13,6 +13,7 @@ from phenokit.core.errors import InputError, listing
 from phenokit.core.output import StrPath
 from phenokit.core.schema import FLAGS
 from phenokit.evaluation import as_probabilities
+from phenokit.features.names import with_name
 from phenokit.models.foreign import model_of
 from phenokit.models.protocol import OK, Reported
 from phenokit.report import html
@@ -82,10 +83,7 @@ class Explanation:
         for feature in self._tree():
             effect = "" if np.isnan(feature["effect"]) else f"{feature['effect']:+.3g}"
             count = "" if np.isnan(feature["count"]) else f": {feature['count']:g}"
-            details = [
-                f"{html.day(row['date'])}  {row['source']}" + (f": {row['result']}" if row["result"] else "")
-                for row in feature["codes"]
-            ]
+            details = [_code_line(row) for row in feature["codes"]]
             for row in feature["mentions"]:
                 remarks = "; ".join(row["remarks"] + ([] if row["counted"] else ["not counted"]))
                 sentence = f"{row['before']}[{row['text']}]{row['after']}"
@@ -189,3 +187,8 @@ def _marked(mention: dict[str, Any]) -> tuple[list[tuple[str, str]], list[str]]:
                 )
                 break
     return [*before, (mention["text"], "mention"), *after], remarks
+
+
+def _code_line(row: dict[str, Any]) -> str:
+    code = with_name(row["source"], {row["source"]: row["label"]})
+    return f"{html.day(row['date'])}  {code}" + (f": {row['result']}" if row["result"] else "")

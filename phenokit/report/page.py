@@ -17,6 +17,7 @@ from phenokit.evaluation.metrics import DRAWS, METRICS, measure, summarise
 from phenokit.evaluation.probabilities import Thresholds, threshold_of
 from phenokit.evaluation.sample import ReviewedCharts
 from phenokit.evaluation.tables import Models, by_model, labelled_samples
+from phenokit.features.names import with_name
 from phenokit.features.table import FeatureTable
 from phenokit.models.foreign import all_models, model_of
 from phenokit.models.protocol import OK, Reportable, Reported
@@ -92,7 +93,10 @@ def write_report(
         cut = threshold_of(threshold, phenotype)
         card |= _distribution(probability, counts, cut) | _features(own, phenotype, features, names)
         if definition := defined.get(phenotype):
-            surrogates = {"Codes": definition.icd, "Concepts": [names.label(concept) for concept in definition.nlp]}
+            surrogates = {
+                "Codes": list(map(with_name, definition.icd)),
+                "Concepts": list(map(names.label, definition.nlp)),
+            }
             card |= {"surrogates": surrogates, "sex": definition.sex}
         measured = {
             name: by_phenotype[phenotype] for name, by_phenotype in samples.items() if phenotype in by_phenotype

@@ -129,11 +129,14 @@ def test_a_dictionary_labels_columns_and_adds_those_never_mentioned():
     assert table.features["label"].drop("HU").to_dict() == {"C1": "Eczema", "C2": "C2", "C3": "Asthma"}
 
 
-def test_a_code_takes_the_name_of_the_longest_pattern(tmp_path):
+def test_a_code_takes_its_official_title_or_the_name_of_the_longest_pattern(tmp_path):
     (tmp_path / "terms.csv").write_text("concept,term\nC1,eczema\n")
-    (tmp_path / "codes.csv").write_text("code_set,system,code,name\na,ICD10CM,L2*,Dermatitis\nb,ICD10CM,L20*,Atopic\n")
-    labels = pk.build_features(codes=CODES, dictionary=tmp_path).features["label"]
-    assert labels.drop("HU").tolist() == ["Atopic", "ICD9CM:042"]
+    (tmp_path / "codes.csv").write_text(
+        "code_set,system,code,name\na,CPT,94*,Lungs\nb,CPT,940*,Breath\nc,ICD10CM,L2*,Skin"
+    )
+    codes = pd.DataFrame({"patient_id": "1", "date": "2020-01-01", "code": ["CPT:94010", "CPT:99213", "ICD10CM:L20.9"]})
+    labels = pk.build_features(codes=codes, dictionary=tmp_path).features["label"]
+    assert labels.drop("HU").tolist() == ["Breath", "CPT:99213", "Atopic dermatitis, unspecified"]
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,8 @@ def codes(*rows):
         ("Vancomycin trough level", ""),
         ("apixaban or placebo", ""),
         ("Insulin", ""),
+        ("calcium channel blocker", ""),
+        ("5-ASA 400 mg", "mesalamine"),
         ("hydroxychlor or hydroxyz", "hydroxychloroquine"),
     ],
 )

@@ -13,8 +13,10 @@ Words = tuple[str, ...]
 
 _WORD = re.compile(r"[a-z]+|\d+")
 _NEXT_PART = re.compile(r"[/+&;]|(?<=[a-z])-(?=[a-z])|\b(?:and|with|plus)\b")
-# What a name says is absent, and what the drug is dissolved in.
 _ABSENT = re.compile(r"\b(?:(?:without|w/o|non|no)[ -]+[a-z]+|[a-z]+[ -]free)\b")
+# A class of drugs may be named for what it acts on.
+_CLASS = re.compile(r"\b[a-z]+[ -](?:channel|reuptake|sparing|binder|antagonists?|agonists?|analog(?:ue)?s?)\b")
+# These say that the name also tells what the drug is dissolved in.
 _DILUTED = re.compile(r"\b(?:in|ivpb|piggyback|premix|bag|infusion|drip|iso.?osm\w*)\b|\b(?:d5w?|ns)\b")
 _DILUENTS = frozenset(["sodium chloride", "glucose", "water"])
 # Medication tables also hold orders for a drug's blood level, and trials' dummies.
@@ -115,7 +117,7 @@ def ingredients_in(name: str) -> tuple[str, ...]:
     name = _plain(name).replace("_", " ")
     if _NOT_GIVEN.search(name):
         return ()
-    name = _ABSENT.sub(" ", name)
+    name = _CLASS.sub(" ", _ABSENT.sub(" ", name))
     found = set(_found_in(_words(name)))
     found -= {mineral for mineral in found & _MINERALS if _is_salt(mineral, name, found - _MINERALS)}
     found -= {kind for kind in found & _KINDS.keys() if found.intersection(_KINDS[kind])}
