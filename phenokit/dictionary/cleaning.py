@@ -176,7 +176,7 @@ def _code(system: str, code: str) -> str:
     if star and (not start or (system in _WHOLE_CODE and _START_OF_CATEGORY[system].fullmatch(start.upper()))):
         return start.upper() + star
     is_pattern = system in _WHOLE_CODE and ANY in icd_pattern(system, code)  # 250.x0
-    start = icd_pattern(system, code).removesuffix("*") if is_pattern else canonical_code(system, start)
+    start = (icd_pattern(system, code) if is_pattern else canonical_code(system, start + star)).removesuffix("*")
     if system in _WHOLE_CODE and not _WHOLE_CODE[system].fullmatch(start.replace(ANY, "0")):
         raise InputError(
             f"{code!r} is not an {system} code. Check the system, and that a spreadsheet has not dropped zeros. "
