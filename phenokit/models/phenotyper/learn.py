@@ -67,6 +67,9 @@ class Learner:
             raise Unfittable("no patient with a code or mention")
         self.centre = float(np.log1p(counts.utilization[self.rows]).mean())
         self.candidates = shared.candidates.without(np.concatenate(counts.own_columns(k)))
+        # Sex says nothing within a phenotype of one sex.
+        is_sex = counts.columns.names[shared.demographics] == "VALUE:female"
+        self.demographics = shared.demographics[~is_sex] if counts.phenotypes[k].sex else shared.demographics
         self.importance = np.where(self.icd > 0, _CODED_IMPORTANCE, 1) * (1 + np.log1p(self.icd + self.nlp))
         self.ceiling = UNRECORDED_CEILING if len(self.rows) - self.recorded >= FEWEST_PATIENTS else UNSEEN_CEILING
 
@@ -108,7 +111,7 @@ class Learner:
         taken, weight = thin(importance if among is None else importance[among])
         taken = taken if among is None else among[taken]
         icd, nlp = self.icd[taken], self.nlp[taken]
-        return Sample(self.counts, self.rows[taken], weight, icd, nlp, self.centre, self.shared.demographics)
+        return Sample(self.counts, self.rows[taken], weight, icd, nlp, self.centre, self.demographics)
 
     def _surrogates(self, sample: Sample) -> list[np.ndarray]:
         """Return the counts that vary enough to be modelled, the codes first; or else their sum, if that does."""

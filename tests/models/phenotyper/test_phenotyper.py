@@ -374,6 +374,7 @@ class TestExplain:
         model = pk.Phenotyper(pk.Phenotype("disease", icd="ICD", nlp="NLP", sex="female")).fit(table)
         assert (model.predict_proba(table)["disease"] > 0).tolist() == [False, True] * 1500
         assert model.explain(table, "disease", "P000000").index[0] == "(other sex)"
+        assert "VALUE:female" not in model.top_features("disease", 100)
 
     def test_an_unknown_patient_or_phenotype_is_refused(self, cohort, model):
         with pytest.raises(pk.InputError, match="0 rows for the patient"):
