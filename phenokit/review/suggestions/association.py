@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 
 _STRATA = 10
-# Standard errors taken off the excess, so that what few patients have must mark them the more clearly.
-_CAUTION = 2.0
 # Patients who are imagined to have the phrase and lack the mark. Of two that are as specific, the commoner comes first.
 _PRIOR_PATIENTS = 10.0
 
@@ -23,7 +21,8 @@ def patient_tallies(marked: np.ndarray, record_size: np.ndarray) -> pd.DataFrame
     )
 
 
-def score(tallies: pd.DataFrame, caution: float = _CAUTION) -> pd.Series:
+def score(tallies: pd.DataFrame) -> pd.Series:
     """Return the marked patients beyond those expected, as a share of the most that there could be. 0 is chance."""
-    excess = tallies.marked - tallies.expected - caution * np.sqrt(tallies.variance)
+    # A standard error is taken off, so that what few patients have must mark them the more clearly.
+    excess = tallies.marked - tallies.expected - np.sqrt(tallies.variance)
     return excess / (tallies.patients - tallies.expected + _PRIOR_PATIENTS)

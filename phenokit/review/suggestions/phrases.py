@@ -22,7 +22,6 @@ _LONGEST = 4  # words: "chronic obstructive pulmonary disease"
 _BUCKETS = 1 << 24
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _MOST_CANDIDATES = 2000
-_NEAR = 25  # words: a sentence or two
 # The word lists of the assertion rules that hold what is said around a finding, and never its name.
 _FRAMING = re.compile(
     "cue_negated|cue_conditional|relative|kinship|owner|patient|subject|adverb|be|not|auxiliary|finite|opener|history"
@@ -153,9 +152,7 @@ def _occurrences(chunk: pa.Table, mentions: pd.DataFrame, names: Collection[str]
         key = key[longer] * _HASH_MULTIPLIER + word_key[last]
     first, last, key = map(np.concatenate, zip(*found, strict=True))
     note = words.note.to_numpy()[first]
-    # Notes are set apart by more than counts as near.
-    spot = np.arange(len(words)) + words.note.to_numpy(np.int64) * _NEAR
-    names_before = [spot[is_name].searchsorted(spot[first] + offset) for offset in (-_NEAR, _NEAR)]
+    # A term mostly stands whole, between marks, grammar and other terms. A piece of a longer phrase does not.
     is_bound = np.append((place <= _INSIDE) | (mention >= 0), True)
     is_line = np.append(words.opens_line, True)
     return pd.DataFrame(
@@ -165,7 +162,6 @@ def _occurrences(chunk: pa.Table, mentions: pd.DataFrame, names: Collection[str]
             "note": note,
             "start": words.start.to_numpy()[first],
             "end": words.end.to_numpy()[last],
-            "near": names_before[1] > names_before[0],
             "whole": (is_bound[first - 1] | is_line[first]) & (is_bound | is_line)[last + 1],
             "known": (mention[first] >= 0) & (mention[first] == mention[last]),
         }
@@ -173,11 +169,11 @@ def _occurrences(chunk: pa.Table, mentions: pd.DataFrame, names: Collection[str]
 
 
 def _total(pieces: Iterator[pd.DataFrame], tallies: pd.DataFrame) -> pd.DataFrame:
-    """Sum the tallies of each phrase's patients. No patient is in two pieces."""
-    total = tallies.iloc[:0].assign(near=0.0, whole=0.0)
+    """Sum the tallies of each phrase's patients, and count those in whom it stands ``whole``. No patient is in two pieces."""
+    total = tallies.iloc[:0].assign(whole=0.0)
     for found in pieces:
-        pairs = found.groupby(["key", "patient"], sort=False)[["near", "whole"]].max().astype(float).reset_index(1)
-        each = tallies.iloc[pairs.patient].set_axis(pairs.index).assign(near=pairs.near, whole=pairs.whole)
+        pairs = found.groupby(["key", "patient"], sort=False)[["whole"]].max().astype(float).reset_index(1)
+        each = tallies.iloc[pairs.patient].set_axis(pairs.index).assign(whole=pairs.whole)
         total = pd.concat([total, each]).groupby(level=0).sum()
     return total
 

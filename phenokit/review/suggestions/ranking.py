@@ -14,6 +14,7 @@ from phenokit.dictionary import Dictionary, Phenotype, match_columns
 from phenokit.dictionary.cleaning import split
 from phenokit.dictionary.words import word_list
 from phenokit.features.disclosure import FEWEST_TO_NAME
+from phenokit.features.rollup import repeated_columns
 from phenokit.features.table import FeatureTable
 from phenokit.io import Records
 from phenokit.notes.annotator import Annotator
@@ -32,6 +33,7 @@ _MOST_EDITS = 2
 _ABBREVIATION = re.compile(r"(?=(?:.*[A-Z]){2})[A-Za-z\d]{2,6}")
 # Terms are mostly technical words, and what goes with a disease by chance is mostly plain English.
 _EVERYDAY_WEIGHT = 0.5
+# Writers keep to one name, so an abbreviation is seldom found beside the name that marks the patient.
 _RESEMBLANCE_WEIGHT = 3.0
 
 
@@ -87,7 +89,7 @@ def suggest(
 
 def _codes(phenotype: Phenotype, features: FeatureTable, marked: pd.Series, dictionary: Dictionary) -> list[dict]:
     columns = features.features
-    is_new = columns.kind.isin(["code", "ingredient"]).to_numpy(copy=True)
+    is_new = columns.kind.isin(["code", "ingredient"]).to_numpy() & ~repeated_columns(columns.index, columns)
     is_new[match_columns(phenotype.icd + phenotype.nlp + phenotype.exclude, columns.index)] = False
     rows = features.patients.index.get_indexer(marked.index)
     visits = features.matrix[:, np.flatnonzero(columns.index == UTILIZATION)].sum(axis=1)
@@ -120,6 +122,7 @@ def _phrases(phenotype: Phenotype, notes: Records, marked: pd.Series, dictionary
     tallies = patient_tallies(marked[patients].to_numpy(), sizes)
     phrases = count_phrases(sample, tallies, Annotator(dictionary), names)
     phrases = _without_repeats(phrases.assign(score=score(phrases)).query("score > 0"))
+    phrases = phrases.assign(score=phrases.score * phrases.whole / phrases.patients).query("score > 0")
 
     own = dictionary.terms[dictionary.terms.concept.isin(names)]
     concept_of = dict(zip(own.term, own.concept, strict=True))
