@@ -56,12 +56,31 @@ def test_it_lists_what_marks_the_patients_and_nothing_rare_or_known(found):
     assert found.set_index("suggestion").about[["BA", "alxutqrol"]].tolist() == ["bronchial asthma", "albuterol"]
 
 
+def test_a_word_that_never_stands_alone_is_listed_by_itself():
+    texts = ["Asthma. Continue zorbex. Refilled zorbex."] * 20 + ["Sprained ankle, resting it and iced well."] * 80
+    ids = [str(number) for number in range(100)]
+    notes = pd.DataFrame({"patient_id": ids, "note_id": ids, "date": "2020-01-01", "text": texts})
+    table = pk.FeatureTable([[1]] * 20 + [[0]] * 80, ids, ["C0004096"])
+    asthma = pk.Dictionary.load("asthma")
+    assert "zorbex" in suggest(asthma.phenotypes[0], table, pk.read_notes(notes), asthma).suggestion.tolist()
+
+
+@pytest.mark.parametrize("texts", [["Asthma."] * 40, ["..."] * 40, ["Fine."]])
+def test_notes_with_nothing_to_find_give_no_row(texts):
+    ids = [str(number) for number in range(40)]
+    notes = pd.DataFrame(
+        {"patient_id": ids[: len(texts)], "note_id": ids[: len(texts)], "date": "2020-01-01", "text": texts}
+    )
+    table = pk.FeatureTable([[1]] * 20 + [[0]] * 20, ids, ["C0004096"])
+    assert suggest(pk.Phenotype("asthma", nlp="C0004096"), table, pk.read_notes(notes)).empty
+
+
 def test_the_size_of_a_record_explains_nothing_twice():
     # Of 100 long records 80 are marked, and of 100 short ones 10. A phrase is in the long ones.
     marked = np.r_[np.arange(100) < 80, np.arange(100) < 10]
     tallies = patient_tallies(marked, np.repeat([1000, 10], 100))
     assert tallies[:100].sum().tolist() == pytest.approx([100, 80, 80, 16])
-    assert score(tallies[:100].sum().to_frame().T).item() == pytest.approx(-8 / 30)
+    assert score(tallies[:100].sum().to_frame().T).item() == pytest.approx(-4 / 30)
 
 
 def test_the_sample_is_bounded_and_ignores_the_order_of_notes(monkeypatch):

@@ -169,11 +169,14 @@ def _occurrences(chunk: pa.Table, mentions: pd.DataFrame, names: Collection[str]
 
 
 def _total(pieces: Iterator[pd.DataFrame], tallies: pd.DataFrame) -> pd.DataFrame:
-    """Sum the tallies of each phrase's patients, and count those in whom it stands ``whole``. No patient is in two pieces."""
-    total = tallies.iloc[:0].assign(whole=0.0)
+    """Sum the tallies of each phrase's patients, of whom none is in two pieces.
+
+    ``whole`` counts the patients in whom it stands whole, and ``times`` its occurrences.
+    """
+    total = tallies.iloc[:0].assign(whole=0.0, times=0.0)
     for found in pieces:
-        pairs = found.groupby(["key", "patient"], sort=False)[["whole"]].max().astype(float).reset_index(1)
-        each = tallies.iloc[pairs.patient].set_axis(pairs.index).assign(whole=pairs.whole)
+        pairs = found.groupby(["key", "patient"], sort=False).whole.agg(["max", "size"]).astype(float).reset_index(1)
+        each = tallies.iloc[pairs.patient].set_axis(pairs.index).assign(whole=pairs["max"], times=pairs["size"])
         total = pd.concat([total, each]).groupby(level=0).sum()
     return total
 

@@ -27,12 +27,14 @@ from phenokit.review.suggestions.sample import choose_patients, sample_notes
 DISEASE, RELATED = "disease", "related"
 COLUMNS = ["suggestion", "kind", "counts_as", "about", "patients", "marked", "expected", "score", "phenotype", "joins"]
 _DRUG_SYSTEMS = ("INGREDIENT:", "RXNORM:", "NDC:", "DRUG:")
-# A longer phrase takes the place of a part if it has this share of the part's patients.
+# A longer phrase takes the place of a part if it has this share of the part's occurrences.
 _NEARLY_ALL = 0.8
 _MOST_EDITS = 2
 _ABBREVIATION = re.compile(r"(?=(?:.*[A-Z]){2})[A-Za-z\d]{2,6}")
 # Terms are mostly technical words, and what goes with a disease by chance is mostly plain English.
 _EVERYDAY_WEIGHT = 0.5
+# A term may never stand whole, as a drug that always follows "continue".
+_NEVER_WHOLE_WEIGHT = 0.25
 # Writers keep to one name, so an abbreviation is seldom found beside the name that marks the patient.
 _RESEMBLANCE_WEIGHT = 3.0
 
@@ -122,7 +124,7 @@ def _phrases(phenotype: Phenotype, notes: Records, marked: pd.Series, dictionary
     tallies = patient_tallies(marked[patients].to_numpy(), sizes)
     phrases = count_phrases(sample, tallies, Annotator(dictionary), names)
     phrases = _without_repeats(phrases.assign(score=score(phrases)).query("score > 0"))
-    phrases = phrases.assign(score=phrases.score * phrases.whole / phrases.patients).query("score > 0")
+    phrases["score"] *= (phrases.whole / phrases.patients).clip(lower=_NEVER_WHOLE_WEIGHT)
 
     own = dictionary.terms[dictionary.terms.concept.isin(names)]
     concept_of = dict(zip(own.term, own.concept, strict=True))
@@ -147,18 +149,18 @@ def _phrases(phenotype: Phenotype, notes: Records, marked: pd.Series, dictionary
 def _without_repeats(phrases: pd.DataFrame) -> pd.DataFrame:
     """Of phrases that lie within one another keep the best, and then leave out those that the dictionary has."""
     words = {key: f" {' '.join(map(stem, fold(text).split()))} " for key, text in phrases.text.items()}
-    patients, known = phrases.patients.to_dict(), phrases.known.to_dict()
+    times, known = phrases.times.to_dict(), phrases.known.to_dict()
 
     def is_fragment(key: int) -> bool:
         """Nearly always part of one longer phrase, as "tightness" is of "chest tightness"."""
         wholes = (other for other in words if other != key and words[key] in words[other])
-        return not known[key] and any(patients[other] >= _NEARLY_ALL * patients[key] for other in wholes)
+        return any(times[other] >= _NEARLY_ALL * times[key] for other in wholes)
 
     kept: list[int] = []
     for key in phrases.sort_values(["score", "text"], ascending=[False, True]).index:
         if not is_fragment(key) and not any(words[other] in words[key] for other in kept):
             kept.append(key)
-    return phrases.loc[[key for key in kept if not known[key]]]
+    return phrases.loc[[key for key in kept if not known[key]]].copy()
 
 
 def _abbreviates(short: str, name: str) -> bool:
