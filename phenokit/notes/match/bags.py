@@ -45,7 +45,7 @@ class _Text(NamedTuple):
     gap: np.ndarray
 
 
-class Candidate(NamedTuple):
+class WordSet(NamedTuple):
     """The words of a term, somewhere in a range of tokens."""
 
     first: int
@@ -69,7 +69,7 @@ class Bags:
         self._first = np.append(first, len(sums)).astype(np.int32)
         self._index = _Index(weight, bags, seen)
 
-    def find(self, tokens: Tokens, words: Words, matched: Spans) -> list[Candidate]:
+    def find(self, tokens: Tokens, words: Words, matched: Spans) -> list[WordSet]:
         """Return the sets of tokens that make up a term, but for those within one of `matched`."""
         text = _Text(words.root, words.word_class, tokens.gap)
         found = collect(_search, len(tokens) // 8 + 16, text, self._index, np.empty(_STACK, _STATE))
@@ -81,7 +81,7 @@ class Bags:
         alone = np.flatnonzero(new & ~headed & (found.stop - found.first == 1))
         distinct, position = np.unique(tokens.word[found.first[alone]], return_inverse=True)
         new[alone] = np.array([bool(conditions_named(fold(tokens.words[word]))) for word in distinct], bool)[position]
-        return list(map(Candidate, *(field[new].tolist() for field in fields)))
+        return list(map(WordSet, *(field[new].tolist() for field in fields)))
 
     def spellings(self, bag: int) -> list[int]:
         """Return the positions of the spellings that have these words."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from phenokit.notes.match import grammar
 from phenokit.notes.match import word_classes as classes
-from phenokit.notes.match.bags import Bags, Candidate
+from phenokit.notes.match.bags import Bags, WordSet
 from phenokit.notes.match.kinds import Kind
 from phenokit.notes.match.lexicon import Lexicon, Words
 from phenokit.notes.match.phrases import Spellings
@@ -69,7 +69,7 @@ class LooseTerms:
         breaks = (tokens.gap >= LINE).tobytes()
         return [match for one in found if (match := self._judge(one, forms, breaks, tokens, words))]
 
-    def _judge(self, found: Candidate, forms: str, breaks: bytes, tokens: Tokens, words: Words) -> Loose | None:
+    def _judge(self, found: WordSet, forms: str, breaks: bytes, tokens: Tokens, words: Words) -> Loose | None:
         """Return the match, if the words make up a phrase that says what one of their nearest terms says."""
         first, stop = found.first, found.stop
         form = _capitalised(forms[first:stop], found.used)
@@ -100,7 +100,7 @@ class LooseTerms:
             yield term, grammar.Wording(*same, term.has_preposition, term.is_relation)
 
     def _says_the_same(
-        self, found: Candidate, phrase: grammar.Phrase, term: _Spelling, wording: grammar.Wording, last_word: str
+        self, found: WordSet, phrase: grammar.Phrase, term: _Spelling, wording: grammar.Wording, last_word: str
     ) -> bool:
         if found.is_headed:
             return grammar.completes_heading(phrase, wording) and stem(last_word) not in classes.ROUTINE
@@ -130,7 +130,7 @@ def _capitalised(form: str, used: int) -> str:
     return "".join(letter.upper() if used >> at & 1 else letter for at, letter in enumerate(form))
 
 
-def _context(found: Candidate, forms: str, breaks: bytes) -> tuple[str, str]:
+def _context(found: WordSet, forms: str, breaks: bytes) -> tuple[str, str]:
     """Return the forms of the words before and after. The end of a line or note counts as a mark."""
     first, stop = found.first, found.stop
     low, high = max(first - (_BEFORE_HEADED if found.is_headed else _BEFORE), 0), stop + _AFTER
@@ -140,7 +140,7 @@ def _context(found: Candidate, forms: str, breaks: bytes) -> tuple[str, str]:
     return before, after if len(after) == _AFTER else after + classes.STOP
 
 
-def _kind(found: Candidate, phrase: grammar.Phrase, term: grammar.Wording, form: str) -> Kind | None:
+def _kind(found: WordSet, phrase: grammar.Phrase, term: grammar.Wording, form: str) -> Kind | None:
     """Return the loosest way in which a match differs from its term, or None if it is word for word."""
     ways = {
         Kind.HEADING: found.is_headed,
