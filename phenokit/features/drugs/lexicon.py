@@ -23,6 +23,8 @@ _DILUENTS = frozenset(["sodium chloride", "glucose", "water"])
 _NOT_GIVEN = re.compile(r"\b(?:placebo|level|trough|allergy to|allergic to|antibody|diluent for)\b")
 # Beside a drug these are its salt, as in losartan potassium.
 _MINERALS = frozenset(["calcium", "magnesium", "potassium", "iron", "zinc", "selenium", "iodine", "lithium"])
+# Ingredients in their own right, but a salt straight after a drug, as in dexamethasone sodium phosphate.
+_SALT_AFTER = re.compile(r"\b([a-z]+) (?:sodium phosphate|lactate|tromethamine|arginine|lysine|procaine|choline)\b")
 # A name that gives the kind in one place and the exact drug in another means the exact one.
 _KINDS = {
     "tenofovir": ("tenofovir alafenamide", "tenofovir disoproxil"),
@@ -67,8 +69,9 @@ def _longest_from() -> dict[str, int]:
 
 @cache
 def _by_initial() -> dict[str, list[str]]:
+    """Return the ingredients of one word. Brands are too like other words to be guessed at."""
     initials: dict[str, list[str]] = {}
-    for word in (words[0] for words in _entries() if len(words) == 1):
+    for word in (held[0] for words, held in _entries().items() if words == held):
         initials.setdefault(word[0], []).append(word)
     return initials
 
@@ -81,8 +84,8 @@ def _guess(word: str) -> tuple[str, ...]:
     known = _by_initial().get(word[0], [])
     near = [name for name in known if name.startswith(word)]
     near = near or [name for name, _, _ in process.extract(word, known, scorer=OSA.distance, score_cutoff=1)]
-    if meanings := {_entries()[(name,)] for name in near}:
-        return meanings.pop() if len(meanings) == 1 else ()
+    if near:
+        return (near[0],) if len(near) == 1 else ()
     return (word,) if _NEW_DRUG.fullmatch(word) else ()
 
 
@@ -94,6 +97,10 @@ def _found_in(words: Words) -> Iterator[str]:
         size = next((size for size in sizes if words[at : at + size] in entries), 0)
         yield from entries[words[at : at + size]] if size else _guess(words[at])
         at += size or 1
+
+
+def _without_salt(match: re.Match[str]) -> str:
+    return match[1] if (match[1],) in _entries() and match[1] not in _MINERALS else match[0]
 
 
 def _is_salt(mineral: str, name: str, others: set[str]) -> bool:
@@ -118,7 +125,9 @@ def ingredients_in(name: str) -> tuple[str, ...]:
     if _NOT_GIVEN.search(name):
         return ()
     name = _CLASS.sub(" ", _ABSENT.sub(" ", name))
-    found = set(_found_in(_words(name)))
+    name = _SALT_AFTER.sub(_without_salt, name)
+    # RxNorm's names list the ingredients before a [brand], which may cover other formulas too.
+    found = set(_found_in(_words(name.partition("[")[0])) if "[" in name else ()) or set(_found_in(_words(name)))
     found -= {mineral for mineral in found & _MINERALS if _is_salt(mineral, name, found - _MINERALS)}
     found -= {kind for kind in found & _KINDS.keys() if found.intersection(_KINDS[kind])}
     if found - _DILUENTS and _DILUTED.search(name):
