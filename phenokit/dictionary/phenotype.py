@@ -152,17 +152,17 @@ def warn_unmatched(phenotypes: Sequence[Phenotype], features: pd.DataFrame) -> N
             problems.append(f"{phenotype.name!r} rests on mentions alone: no patient has {listing(phenotype.icd)}")
         if phenotype.nlp and "concept" in kinds and not len(concepts) and len(codes):
             problems.append(f"{phenotype.name!r} rests on codes alone: there is no concept {listing(phenotype.nlp)}")
-    if _has_only_snomed(features) and (unseen := [one.name for one in phenotypes if _is_in_icd(one)]):
-        message = f"The diagnoses are SNOMED codes, which cannot match the ICD codes of {listing(unseen)}."
-        warnings.warn(f"{message} {SNOMED_REMEDY}", PhenokitWarning, stacklevel=5)
+    _warn_of_snomed(phenotypes, columns)
     if problems:
         more = f"; and {len(problems) - 5:,} more" if len(problems) > 5 else ""
         warnings.warn(f"Phenotype {'; '.join(problems[:5])}{more}.", PhenokitWarning, stacklevel=5)
 
 
-def _has_only_snomed(features: pd.DataFrame) -> bool:
-    has = [len(match_columns(some, features.index)) for some in ("SNOMED:*", ("ICD9CM:*", "ICD10CM:*"))]
-    return bool(has[0] and not has[1])
+def _warn_of_snomed(phenotypes: Sequence[Phenotype], columns: pd.Index) -> None:
+    snomed, icd = (len(match_columns(some, columns)) for some in ("SNOMED:*", ("ICD9CM:*", "ICD10CM:*")))
+    if snomed and not icd and (unseen := [one.name for one in phenotypes if _is_in_icd(one)]):
+        message = f"The diagnoses are SNOMED codes, which cannot match the ICD codes of {listing(unseen)}."
+        warnings.warn(f"{message} {SNOMED_REMEDY}", PhenokitWarning, stacklevel=6)
 
 
 def _is_in_icd(phenotype: Phenotype) -> bool:

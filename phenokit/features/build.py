@@ -156,7 +156,8 @@ def build_features(
 
     matrix, features = assembly.finish()
     features = rollup.described(features, phecodes)
-    sources = tables | {"mentions": found, "dictionary": dictionary, "phecodes": phecodes}
+    sources: dict[str, _Source | None] = {**tables}
+    sources |= {"mentions": found, "dictionary": dictionary, "phecodes": phecodes}
     sources |= {f"vocabulary {at}": one for at, one in enumerate(vocabularies, 1)}
     settings = {
         "ingredients": ingredients,

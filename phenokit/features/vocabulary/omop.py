@@ -80,29 +80,30 @@ class OmopVocabulary:
         known = {column: concepts[one] for column, one in ids.items() if one in concepts}
         facts = Facts(names={column: concept.name for column, concept in known.items()})
         facts.drugs = {column for column, concept in known.items() if concept.is_drug}
-        snomed = {column for column, concept in known.items() if concept.vocabulary == "SNOMED"} - facts.drugs
-        unknown = {column: one for column, one in ids.items() if column not in known}
+        followed = {column: one.id for column, one in known.items() if one.is_drug or one.vocabulary == "SNOMED"}
+        self._follow(facts, followed, {column: ids[column] for column in ids.keys() - known.keys()})
+        return facts
 
-        followed = {ids[column] for column in (*facts.drugs, *snomed)}
-        maps = self._maps_to(concept_id_1=followed, concept_id_2=unknown.values())
-        standard = _grouped(pair for pair in maps if pair[0] in followed)
-        targets = {column: standard.get(ids[column], [ids[column]]) for column in (*facts.drugs, *snomed)}
-        lineages = self._lineages({one for some in targets.values() for one in some})
-        ancestors = {one for lineage in lineages.values() for one in lineage}
-        conditions = {one for column in snomed for target in targets[column] for one in lineages[target]}
+    def _follow(self, facts: Facts, followed: Mapping[str, str], unknown: Mapping[str, str]) -> None:
+        """Add what the relations tell of some columns, given with their ids. Each step reads a large file once."""
+        maps = self._maps_to(concept_id_1=followed.values(), concept_id_2=unknown.values())
+        standard = _grouped(maps)
+        targets = {column: standard.get(one, [one]) for column, one in followed.items()}
+        lineages = self._lineages(set().union(*targets.values()))
+        above = {column: [lineages[one] for one in some] for column, some in targets.items()}
+        snomed = followed.keys() - facts.drugs
+        conditions = set().union(*(lineage for column in snomed for lineage in above[column]))
         sources = _grouped((target, source) for source, target in (*maps, *self._maps_to(concept_id_2=conditions)))
-        concepts |= self._concepts(concept_id=ancestors.union(*sources.values()) - concepts.keys())
+        concepts = self._concepts(concept_id=set().union(*lineages.values(), *sources.values()))
 
-        _name_by_sources(facts, unknown, sources, concepts)
-        ingredients = {one: concept.name for one, concept in concepts.items() if concept.kind == "Ingredient"}
-        for column in targets.keys() - snomed:
-            if held := [ingredients[one] for to in targets[column] for one in lineages[to] if one in ingredients]:
-                facts.ingredients[column] = held
         diagnoses = self._diagnoses(conditions & concepts.keys(), sources, concepts)
         for column in snomed:
-            if found := [code for target in targets[column] for code in _nearest(lineages[target], diagnoses)]:
+            if found := [code for lineage in above[column] for code in _nearest(lineage, diagnoses)]:
                 facts.diagnoses[column] = found
-        return facts
+        for column in facts.drugs:
+            if held := _ingredients_among(set().union(*above[column]), concepts):
+                facts.ingredients[column] = held
+        _name_by_sources(facts, unknown, sources, concepts)
 
     def _diagnoses(
         self, conditions: set[str], sources: Mapping[str, list[str]], concepts: Mapping[str, _Concept]
@@ -133,3 +134,7 @@ def _nearest(lineage: Mapping[str, int], diagnoses: Mapping[str, str]) -> list[s
     """Return the diagnoses of a concept or else of its nearest ancestors that have one."""
     distances = {one: distance for one, distance in lineage.items() if one in diagnoses}
     return sorted({diagnoses[one] for one in distances if distances[one] == min(distances.values())})
+
+
+def _ingredients_among(ids: set[str], concepts: Mapping[str, _Concept]) -> list[str]:
+    return [concepts[one].name for one in ids if one in concepts and concepts[one].kind == "Ingredient"]

@@ -59,15 +59,18 @@ class RxNormFiles:
         except (pa.ArrowInvalid, pa.ArrowKeyError):
             raise InputError(f"{self._files[name]} is not in RxNorm's format. Give it as NLM released it.") from None
 
-    def look_up(self, columns: Collection[str]) -> Facts:
-        """Name RxNorm codes and NDCs, and follow them to their ingredients."""
+    def _concept_ids(self, columns: Collection[str]) -> dict[str, str]:
         ids = {column: column.removeprefix("RXNORM:") for column in columns if column.startswith("RXNORM:")}
         if any(column.startswith("NDC:") for column in columns):
             for rxcui, source, code in self._rows("RXNSAT", [0, 9, 10], (8, ["NDC"])):
                 column = f"NDC:{canonical_code('NDC', code)}"
                 if column in columns and (source == "RXNORM" or column not in ids):
                     ids[column] = rxcui
-        if not ids:
+        return ids
+
+    def look_up(self, columns: Collection[str]) -> Facts:
+        """Name RxNorm codes and NDCs, and follow them to their ingredients."""
+        if not (ids := self._concept_ids(columns)):
             return Facts()
         names, kinds = {}, {}
         for rxcui, kind, name in self._rows("RXNCONSO", [0, 12, 14], (11, ["RXNORM"])):
