@@ -12,7 +12,7 @@ from phenokit.models.demographics import AGE_AND_SEX
 from phenokit.models.phenotyper import rule
 from phenokit.models.phenotyper.form import UNRECORDED_CEILING, UNSEEN_CEILING
 from phenokit.models.phenotyper.labels import correct
-from phenokit.models.phenotyper.mixture import Mixture
+from phenokit.models.phenotyper.mixture import LatentClassModel
 from phenokit.models.phenotyper.projection import project
 from phenokit.models.phenotyper.sample import Sample, thin
 from phenokit.models.phenotyper.screen import Candidates, Features, associate, note_topics, recounts
@@ -94,12 +94,12 @@ class Learner:
         first = self._screen_by_anchor(sample)
         sample = self._sample(self.importance * (1 + self._prominence(first)))
         surrogates = self._surrogates(sample) or [sample.icd + sample.nlp]
-        fit = Mixture(sample, surrogates, first).fit()
+        fit = LatentClassModel(sample, surrogates, first).fit()
         # The posterior is a better target than the anchor. Records that are thorough have more of everything, so the
         # size of the rest of the record is adjusted for.
         rest = sample.all_logs @ (self.candidates.without(first.columns).allowed & ~self.candidates.measured)
         features = self.candidates.choose(associate(sample, fit.mean_class, rest))
-        fit = Mixture(sample, surrogates, features).fit()
+        fit = LatentClassModel(sample, surrogates, features).fit()
         if len(surrogates) == 1 and sample.weight @ (fit.log_odds > 0) < FEWEST_PATIENTS:
             return _by_rule(
                 f"with only codes or only mentions, the fit found fewer than {FEWEST_PATIENTS} likely cases"

@@ -81,7 +81,7 @@ class MixtureFit(NamedTuple):
     weights: np.ndarray
 
 
-class Mixture:
+class LatentClassModel:
     """The posterior density of one phenotype's parameters.
 
     Parameters

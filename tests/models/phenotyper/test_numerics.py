@@ -11,7 +11,7 @@ import phenokit as pk
 from phenokit.models.counts import build_counts
 from phenokit.models.inputs import read_source
 from phenokit.models.phenotyper.logistic import fit_logistic
-from phenokit.models.phenotyper.mixture import Mixture
+from phenokit.models.phenotyper.mixture import LatentClassModel
 from phenokit.models.phenotyper.sample import MOST_PATIENTS, Sample, thin
 from phenokit.models.phenotyper.screen import Features, associate, chance_related
 from phenokit.simulate.cohorts import clinic
@@ -80,7 +80,7 @@ def test_sparse_z_scores_equal_a_dense_calculation(sample):
 
 def test_the_likelihood_is_a_mixture_of_hurdle_geometric_distributions(sample):
     count, visits = sample.icd, sample.covariates[:, 1]
-    mixture = Mixture(sample, [count], related(sample))
+    mixture = LatentClassModel(sample, [count], related(sample))
     of_class, of_first, of_further = [-2, 0.6, -3, 0.4], [1, 4, 0.2, 0.7, 0.3], [1.2, 2, 3, 0.5, 0]
     weights = np.array([[0.1, 0.2], [0.9, 0.4]])
     value, _, log_joint = mixture.evaluate(np.r_[of_class, of_first, of_further, weights.ravel()])
@@ -101,7 +101,7 @@ def test_the_likelihood_is_a_mixture_of_hurdle_geometric_distributions(sample):
 
 
 def test_the_gradient_matches_finite_differences(sample):
-    mixture = Mixture(sample, [sample.icd, sample.nlp], related(sample))
+    mixture = LatentClassModel(sample, [sample.icd, sample.nlp], related(sample))
     values = mixture.prior()[0] + 0.1
     numeric = approx_fprime(values, lambda values: mixture.evaluate(values)[0], 1e-7)
     np.testing.assert_allclose(mixture.evaluate(values)[1], numeric, atol=2e-3)
