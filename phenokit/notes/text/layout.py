@@ -12,13 +12,13 @@ from phenokit.core.jit import helper, kernel
 from phenokit.notes.match.lexicon import Words
 from phenokit.notes.match.patterns import Vocabulary
 from phenokit.notes.text.tokens import BLANK, GLUED, LINE, NOTE, SPACE, WIDE, Tokens
-from phenokit.notes.text.words import ALPHA, DIGIT, LETTER, is_title
+from phenokit.notes.text.words import ALPHA, DIGIT, LETTER, LOWER, is_title
 
 # A token's role: which of these lists in dictionaries/rules/words.json hold it.
 _MARKS = ("period", "stop", "colon", "comma", "dash", "plus", "bullet", "box", "closer")
-_WORDS = ("abbreviation", "title", "unfinished", "resuming", "answer", "linking", "ruling")
+_WORDS = ("abbreviation", "title", "unfinished", "resuming", "answer", "linking", "ruling", "blank_mark")
 PERIOD, STOP, COLON, COMMA, DASH, PLUS, BULLET, BOX, CLOSER = (1 << bit for bit in range(9))
-ABBREVIATION, HONORIFIC, UNFINISHED, RESUMING, ANSWER, LINKING, RULING = (1 << bit for bit in range(9, 16))
+ABBREVIATION, HONORIFIC, UNFINISHED, RESUMING, ANSWER, LINKING, RULING, BLANK_MARK = (1 << bit for bit in range(9, 17))
 
 # What a token opens: a label such as "Skin:", a section header, or nothing because it is INSIDE a header or concept.
 LABEL, HEADER, INSIDE = 1, 2, 3
@@ -40,6 +40,9 @@ PLACE = np.dtype(
 _PLACES_BETWEEN_NOTES = 6  # further than any rule looks without minding the gaps
 _MOST_MARKS_BEFORE_ANSWER = 4  # as in "- [x] Yes"
 _SHORTEST_RULE_LINE = 3  # marks
+_SHORTEST_RULE_IN_TEXT = 5  # marks; fewer stand for a dash
+_LONGEST_BLANK = 6  # marks that stand for missing words: "Smoker ______", "Dr. *****"
+_LONGEST_ROW_NAME = 4  # tokens before the marks that lead the eye along a row: "Maternal aunt ------ Asthma"
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,32 @@ def _fill(
                 here.gap = BLANK
             elif page[at - 2].role & (PERIOD | COLON | STOP) or here.role & (BULLET | DASH) or is_title(here.looks):
                 here.gap = WIDE
+    for at in place:
+        if page[at].role & RULING and page[at].gap > GLUED:
+            _restore_rule_line(page, at)
+
+
+@helper
+def _restore_rule_line(page: np.ndarray, at: int) -> None:
+    """Give a rule line that starts at a place the line breaks that it has lost: "No fever ======== Rash on arms"."""
+    stop = at
+    while page[stop].role & (RULING | PERIOD) == RULING and (stop == at or page[stop].gap == GLUED):
+        stop += 1
+    if stop - at < _SHORTEST_RULE_IN_TEXT or _follows_row_name(page, at) or is_answer(page, stop):
+        return
+    after = stop + 1 if page[stop].role & COMMA else stop
+    may_be_blank = page[at].role & BLANK_MARK or page[after].looks & LOWER or is_dangling(page[at - 1].role)
+    if page[after].gap > GLUED and (stop - at > _LONGEST_BLANK or not may_be_blank):
+        page[at].gap, page[stop].gap = max(page[at].gap, LINE), max(page[stop].gap, LINE)
+
+
+@helper
+def _follows_row_name(page: np.ndarray, at: int) -> bool:
+    """Only a few words stand between a line break and a place, so the note has kept its lines."""
+    first = at
+    while page[first].gap < LINE and at - first < _LONGEST_ROW_NAME:
+        first -= 1
+    return first < at and LINE <= page[first].gap <= BLANK and not page[first - 1].role & RULING
 
 
 @helper

@@ -14,7 +14,20 @@ from phenokit.notes.match.lexicon import Words
 from phenokit.notes.match.patterns import Patterns, Vocabulary
 from phenokit.notes.rules import EXTENTS, Rules
 from phenokit.notes.text.headers import TITLE_MATCH, check_titles
-from phenokit.notes.text.layout import BOX, BULLET, CLOSER, COLON, DASH, HEADER, LABEL, PERIOD, Page, past_rule_line
+from phenokit.notes.text.layout import (
+    ANSWER,
+    BOX,
+    BULLET,
+    CLOSER,
+    COLON,
+    COMMA,
+    DASH,
+    HEADER,
+    LABEL,
+    PERIOD,
+    Page,
+    past_rule_line,
+)
 from phenokit.notes.text.lead_ins import NO_LEAD_IN
 from phenokit.notes.text.sentences import Sentences
 from phenokit.notes.text.spans import Spans
@@ -196,15 +209,33 @@ def _continues_numbers(page: np.ndarray, sentence: _Sentence, section: _Section)
 
 @helper
 def _continues_spaced_list(page: np.ndarray, sentence: _Sentence, section: _Section) -> bool:
-    r"""One more entry of a list that has a blank line after each, from its first: "PMH:\nasthma\n\neczema"."""
+    r"""One more entry of a list that has a blank line after each, from its first: "PMH: asthma\n\neczema"."""
     first, body = page[sentence.first], page[section.body]
-    if body.gap != LINE or page[_line_stop(page, section.body)].gap != BLANK:
+    if page[_line_stop(page, section.body)].gap != BLANK:
         return False
     if (body.role | first.role) & (BULLET | DASH):
         return body.role == first.role
     if not (_is_entry(page, section.body) and _is_entry(page, sentence.first)):
         return False
+    if body.gap < LINE and _is_whole_section(page, sentence, section) and not _is_long_list(page, section):
+        return False
     return _is_only_concept(page, sentence.first) or _entries_reach_header(page, sentence.first)
+
+
+@helper
+def _is_whole_section(page: np.ndarray, sentence: _Sentence, section: _Section) -> bool:
+    r"""The header's line holds an answer, a list, or an entry unlike the next: "PMH: gout, asthma\n\n¦Eczema"."""
+    body, roles = page[section.body], 0
+    for at in range(section.body, _line_stop(page, section.body)):
+        roles |= page[at].role
+    return roles & COMMA or body.role & ANSWER or (body.looks & LOWER and is_title(page[sentence.first].looks))
+
+
+@helper
+def _is_long_list(page: np.ndarray, section: _Section) -> bool:
+    """Two or more entries follow the section's first line, and lead up to the next header."""
+    third = _line_stop(page, _line_stop(page, section.body))
+    return page[third].opens != HEADER and _entries_reach_header(page, third)
 
 
 @helper
