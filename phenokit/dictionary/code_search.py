@@ -88,6 +88,7 @@ def find_codes(names: Sequence[str], cited: Iterable[tuple[IcdEntry, str]] = ())
     for entry in _holding(found.names):
         _judge(entry, found, blocks)
     _take_categories(found, homes)
+    _take_headings(found)
     _cross_revisions(found, homes)
     _offer_neighbours(found, homes)
     return found
@@ -153,7 +154,8 @@ def _judge(entry: IcdEntry, found: Findings, blocks: set[str]) -> None:
         return
     names = found.names
     if not (_holds(entry.title, names) or _is_name(entry.title, names)):
-        if _is_titled(entry, names) and not is_residual(entry.title):
+        is_kind = _category(entry) in map(_category, found.homes)
+        if (is_kind or _is_titled(entry, names)) and not is_residual(entry.title):
             found.take(entry, "an inclusion term names it")
         else:
             found.offer(entry, "an inclusion term names it, and the code holds more")
@@ -169,7 +171,12 @@ def _judge(entry: IcdEntry, found: Findings, blocks: set[str]) -> None:
 def _lists_others(heading: IcdEntry, names: Sequence[str]) -> bool:
     """Tell "Vasomotor and allergic rhinitis" from "Atrial fibrillation" and "Cancer of bronchus and lung"."""
     subject = re.split(r" (?:of|with|in|due to) ", affirmed(heading.title))[0]
-    return bool(re.search(r" and |, (?!unspec|not )", subject)) and not any(" and " in name for name in names)
+    items = re.split(r" and |, (?!unspec|not )", subject)
+    return len(items) > 1 and not all(_holds(item, names) for item in items) and not any(" and " in x for x in names)
+
+
+def _category(entry: IcdEntry) -> str:
+    return entry.column.partition(".")[0]
 
 
 def _is_unqualified(title: str, names: Sequence[str]) -> bool:
@@ -189,6 +196,14 @@ def _take_categories(found: Findings, homes: Sequence[IcdEntry]) -> None:
         is_unspecified = home in found.taken and re.fullmatch(r"\w{3}\.9", home.code)
         if is_unspecified and category and not (is_residual(category.title) or _lists_others(category, found.names)):
             found.take(category, f"its unspecified code, {home.code}, names it")
+
+
+def _take_headings(found: Findings) -> None:
+    """Take, by itself, a heading that names the disease and most of whose codes are taken. Some records hold one."""
+    for entry in reversed(icd_entries().values()):
+        is_mostly_taken = 2 * sum(child in found.taken for child in entry.children) > len(entry.children)
+        if is_mostly_taken and _holds(entry.title, found.names):
+            found.taken.setdefault(entry, "its title names it, and most of its codes are taken")
 
 
 def _mapped(entry: IcdEntry) -> Iterator[IcdEntry]:
@@ -230,7 +245,7 @@ def _comes_back(entry: IcdEntry, taken: set[IcdEntry]) -> bool:
 
 
 def _offer_neighbours(found: Findings, homes: Sequence[IcdEntry]) -> None:
-    categories = {home.column.partition(".")[0] for home in homes}
+    categories = set(map(_category, homes))
     for entry in icd_entries().values():
-        if entry.column.partition(".")[0] in categories:
+        if _category(entry) in categories:
             found.near.setdefault(entry, "it is in the same category")

@@ -173,6 +173,10 @@ def _search(names: Sequence[str], listings: Sequence[Listing]) -> Findings:
     written_out = [one for one in names[1:] if not _is_abbreviation(one) and terms_of(one)]
     cited = [(entry, one.source) for one in listings for code in one.codes for entry in _entries(*code)]
     found = find_codes([names[0], *written_out], cited)
+    broader = names[0].partition(" ")[2]
+    if not found.taken and words_of(broader) - words_of("cancer disease") and terms_of(broader):
+        for entry in find_codes([broader]).taken:
+            found.offer(entry, f"it is a code of {broader}")
     for one in listings:
         for entry in (entry for code in one.narrower_codes for entry in _entries(*code)):
             found.offer(entry, f"{one.source} cites it for a kind of the disease")
@@ -250,13 +254,14 @@ def _is_qualified(term: str, keys: Iterable[str]) -> bool:
 
 
 def _nothing_found(name: str, near: pd.DataFrame) -> str:
-    start = f"No ICD title names {name!r}."
-    if len(near):
-        codes = listing(f"{row.code.rstrip('*')} {row.name}" for row in near.itertuples())
-        first = near.code[0].rstrip("*")
-        return f"{start} The near misses are {codes}. Accept those that are right, as with --accept {first}."
     known = _known_terms()
     nearest = [term for term in known if initials(term) == name.upper()]
     nearest = nearest or difflib.get_close_matches(name.lower(), known, cutoff=0.75)
-    hint = f" Did you mean {listing(nearest, 3)}?" if nearest else ""
-    return f"{start}{hint} Write it out, give its other names as synonyms, or give an ontology or UMLS files."
+    misses = [f"{code.rstrip('*')} {title}" for code, title in zip(near.code, near.name, strict=True)]
+    sentences = [
+        f"No ICD title names {name!r}.",
+        f"Did you mean {listing(nearest, 3)}?" if nearest else "",
+        f"The near misses, which you may accept, are {listing(misses, 12)}." if misses else "",
+        "Write it out, give its other names or its kinds as synonyms, or give an ontology or UMLS files.",
+    ]
+    return " ".join(filter(None, sentences))

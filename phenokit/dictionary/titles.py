@@ -14,6 +14,8 @@ _MOST_WORDS = 7
 _FEWEST_LETTERS = 4
 _PARENTHESIS = re.compile(r"\s*\(([^()]*)\)")
 _BRACKET = re.compile(r"\s*\[([^\[\]]*)\]")
+# Brackets that end a phecode's name hold a synonym. In "Thiamine deficiency [Vitamin B1]" it names what is lacking.
+_SYNONYM = re.compile(r"( deficiency)? \[(?!except|includ)([^\[\]]*[a-z][^\[\]]*)\]\*?$")
 # What only places a title in the classification.
 _FILING = re.compile(
     r",? (?:not elsewhere classified|not otherwise specified|nos|nec)\b"
@@ -65,7 +67,7 @@ def names_in(title: str) -> list[str]:
     if is_residual(title):
         return []
     wholes = [_FILING.sub("", reading).strip(" ,") for reading in _readings(title)]
-    synonyms = [found.lower() for found in re.findall(r"\[([^\[\]]*[a-z][^\[\]]*)\]\*?$", title)]
+    synonyms = [f"{name}{lack}".lower() for lack, name in _SYNONYM.findall(title)]
     phrases = [term for phrase in (*wholes, *synonyms) for term in _rewordings(phrase)]
     return list(dict.fromkeys([*filter(_is_specific, phrases), *_abbreviations(title)]))
 
