@@ -10,6 +10,8 @@ import pandas as pd
 
 from phenokit.dictionary import Dictionary
 from phenokit.dictionary.classification import IcdEntry, icd_entries
+from phenokit.dictionary.dictionary import sheets_of
+from phenokit.dictionary.files import as_sheet
 from phenokit.dictionary.titles import affirmed, names_in, term_key, terms_of, terms_of_entry
 
 Phecodes = frozenset[str]
@@ -96,12 +98,13 @@ def as_dictionary(
     concepts = pd.concat([rows.drop_duplicates(["concept", "phecodes"]), adopted]).fillna("")
     concepts["group"] = ["|".join(prefix + one for one in sorted(phecodes)) for phecodes in concepts.phecodes]
     used = sorted(frozenset().union(*concepts.phecodes))
-    own = Dictionary.from_tables(
-        terms=rows[["concept", "term"]].sort_values(["concept", "term"]),
-        concepts=concepts[["concept", "name", "group"]],
-        groups=pd.DataFrame({"group": [prefix + one for one in used], "name": [labels.get(one, "") for one in used]}),
-    )
-    return own if beside is None else Dictionary.load(beside, own)
+    tables = {
+        "terms": rows[["concept", "term"]].sort_values(["concept", "term"]),
+        "concepts": concepts[["concept", "name", "group"]],
+        "groups": pd.DataFrame({"group": [prefix + one for one in used], "name": [labels.get(one) for one in used]}),
+    }
+    own = {name: as_sheet(name, table) for name, table in tables.items() if len(table)}
+    return Dictionary.from_sheets([own] if beside is None else [sheets_of(beside), own])
 
 
 def _lowest(phecodes: Phecodes) -> list[str]:

@@ -41,7 +41,9 @@ def test_a_name_finds_its_codes_in_both_revisions(name, taken, left):
 
 
 def test_a_look_alike_keeps_its_mention():
-    notes = pd.DataFrame({"patient_id": "1", "note_id": ["a"], "text": "Portal hypertension. High blood pressure."})
+    notes = pd.DataFrame(
+        {"patient_id": ["1"], "date": "2020-01-01", "text": "Portal hypertension. High blood pressure."}
+    )
     mentions = pk.Annotator(draft("hypertension").dictionary).annotate(notes)
     assert mentions.concept.tolist() == ["LOCAL:hypertension_lookalike", "LOCAL:hypertension"]
 

@@ -45,9 +45,7 @@ def test_another_dictionary_keeps_its_mentions_and_lends_its_concept():
 def test_a_run_says_which_phecodes_have_codes_only(tmp_path):
     for name, table in {"map": MAP, "codes": CODES, "notes": NOTES}.items():
         table.to_csv(tmp_path / f"{name}.csv", index=False)
-    text = (
-        'notes = "notes.csv"\ncodes = "codes.csv"\nmodels = "RawCount"\n[phecodes]\nmap = "map.csv"\nmin_patients = 5\n'
-    )
+    text = 'notes = "notes.csv"\ncodes = "codes.csv"\nmodels = "MAP"\n[phecodes]\nmap = "map.csv"\nmin_patients = 5\n'
     (path := tmp_path / "study.toml").write_text(text)
     said = []
     study = Study.load(path).run(said.append)
