@@ -57,12 +57,15 @@ def test_it_lists_what_marks_the_patients_and_nothing_rare_or_known(found):
 
 
 def test_a_word_that_never_stands_alone_is_listed_by_itself():
-    texts = ["Asthma. Continue zorbex. Refilled zorbex."] * 20 + ["Sprained ankle, resting it and iced well."] * 80
+    texts = ["Asthma. Continue zorbex. Refilled zorbex. Contact rash."] * 20 + [
+        "Sprained ankle, resting it and iced well.".ljust(55, ".")
+    ] * 80
     ids = [str(number) for number in range(100)]
     notes = pd.DataFrame({"patient_id": ids, "note_id": ids, "date": "2020-01-01", "text": texts})
     table = pk.FeatureTable([[1]] * 20 + [[0]] * 80, ids, ["C0004096"])
     asthma = pk.Dictionary.load("asthma")
-    assert "zorbex" in suggest(asthma.phenotypes[0], table, pk.read_notes(notes), asthma).suggestion.tolist()
+    found = suggest(asthma.phenotypes[0], table, pk.read_notes(notes), asthma)
+    assert {"zorbex", "contact rash"} <= set(found.suggestion)
 
 
 @pytest.mark.parametrize("texts", [["Asthma."] * 40, ["..."] * 40, ["Fine."]])

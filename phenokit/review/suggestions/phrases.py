@@ -23,11 +23,12 @@ _BUCKETS = 1 << 24
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _MOST_CANDIDATES = 2000
 # The word lists of the assertion rules that hold what is said around a finding, and never its name.
+# Other lists hold words of terms, such as "contact", "multiple" and "MS".
 _FRAMING = re.compile(
-    "cue_negated|cue_conditional|relative|kinship|owner|patient|subject|adverb|be|not|auxiliary|finite|opener|history"
-    "|evidence|doubt|month|years|count|preposition|connective|contrast|subordinating|linking|title|advise|discuss"
+    "cue_negated|cue_conditional|relative|owner|patient|subject|adverb|be|not|auxiliary|finite|opener|history"
+    "|doubt|month|years|preposition|connective|contrast|subordinating|linking|discuss"
 )
-_GRAMMAR = "this that these those it there then than as so if when will would can could may should known true false"
+_GRAMMAR = "a an this that these those it there then than so if will would can could may should known true false"
 _LINKS = {"of", "the", "at", "on", "in", "to"}  # "shortness of breath", "dyspnea on exertion"
 # Where a word may stand in a phrase. A single letter or digit cannot start one: "hepatitis C", "type 1 diabetes".
 _NOWHERE, _INSIDE, _NOT_FIRST, _ANYWHERE = range(4)
