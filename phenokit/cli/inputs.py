@@ -42,6 +42,9 @@ class Inputs:
         list[str] | None,
         Option(metavar="YOURS=SYSTEM", help="Say what a system stands for, as in billing=ICD10CM. Repeat as needed."),
     ] = None
+    sex_name: Annotated[
+        list[str] | None, Option(metavar="YOURS=SEX", help="Say what a sex stands for, as in 1=male. Repeat as needed.")
+    ] = None
     icd_version: Annotated[
         str | None, Option(help="9, 10, or the day of the change to ICD-10, for codes that come without a version.")
     ] = None
@@ -51,6 +54,7 @@ class Inputs:
         int | None, Option(metavar="YEAR", help="The latest year that a two-digit year of birth can stand for.")
     ] = None
     line_joiner: Annotated[str | None, Option(help=r"What joins the lines of a note: '', ' ' or '\n'.")] = None
+    blank_gaps: Annotated[bool, Option("--blank-gaps", help="Take lines that a note lacks for blank ones.")] = False
     file_names: Annotated[
         str | None, Option(help="What the paths of text files say, such as '{patient_id}/{date}_*.txt'.")
     ] = None
@@ -68,14 +72,15 @@ class Inputs:
         options = asdict(self)
         options["columns"] = self._columns(options.pop("column") or [], kind)
         options["note_types"] = options.pop("note_type") or None
-        options["system_names"] = self._system_names(options.pop("system_name") or [])
+        options["system_names"] = self._meanings(options.pop("system_name") or [], "--system-name", "billing=ICD10CM")
+        options["sex_names"] = self._meanings(options.pop("sex_name") or [], "--sex-name", "1=male")
         options["line_joiner"] = self.line_joiner and self.line_joiner.replace(r"\n", "\n")
         return options
 
     @staticmethod
-    def _system_names(pairs: list[str]) -> dict[str, str]:
+    def _meanings(pairs: list[str], option: str, example: str) -> dict[str, str]:
         if wrong := [pair for pair in pairs if "=" not in pair]:
-            raise InputError(f"--system-name is {wrong[0]!r}. Write it like billing=ICD10CM.")
+            raise InputError(f"{option} is {wrong[0]!r}. Write it like {example}.")
         return dict(pair.rsplit("=", 1) for pair in pairs)
 
     @staticmethod

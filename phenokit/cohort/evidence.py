@@ -91,11 +91,15 @@ class Evidence:
         if self.mentions:
             self.mentions.require(["patient_id", "concept"])
         self.ignored = list(self.features.provenance.get("settings", {}).get("ignore", IGNORED))
+        # A study's codes could not be read. Its mentions alone would give first dates that are too late.
+        self._lacks_codes = False
 
     @classmethod
     def of(cls, study: FinishedStudy) -> "Evidence":
         """Return the evidence of a `Study` that has been run."""
-        return cls(study.features, study.phenotypes, codes=study.codes, mentions=study.mentions, notes=study.notes)
+        evidence = cls(study.features, study.phenotypes, codes=study.codes, mentions=study.mentions, notes=study.notes)
+        evidence._lacks_codes = evidence.codes is None and "codes" in study.features.provenance.get("inputs", ())
+        return evidence
 
     def columns(self, patterns: Iterable[str]) -> list[str]:
         """Return the feature columns that these names or patterns take."""
@@ -134,7 +138,7 @@ class Evidence:
         if kind == "codes" and self.codes is not None:
             for batch in self.codes.batches():
                 yield batch["patient_id"], _code_names(batch), batch["date"]
-        if kind == "mentions" and self.mentions is not None:
+        if kind == "mentions" and self.mentions is not None and not self._lacks_codes:
             for batch in self.mentions.batches(["patient_id", "concept"], ["date", *self.ignored]):
                 counted = batch["date"].is_valid()
                 for flag in self.ignored:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.dictionary.patterns import ANY, canonical_pattern, why_impossible
+from phenokit.io.clean.icd import is_listed
 
 FILTERS = ("icd", "icd+nlp")
 SEXES = ("female", "male")
@@ -139,16 +140,13 @@ def match_columns(patterns: Columns, columns: pd.Index) -> npt.NDArray[np.intp]:
 
 
 def warn_unmatched(phenotypes: Sequence[Phenotype], features: pd.DataFrame) -> None:
-    """Refuse codes that cannot exist, and warn of surrogates that find less in `features` than was probably meant."""
+    """Refuse codes that cannot be meant as they are written, and warn of surrogates that find nothing in `features`."""
     columns, kinds, problems = features.index, set(features["kind"]), []
     for phenotype in phenotypes:
         _refuse_impossible_codes(phenotype, columns)
+        _refuse_bare_headings(phenotype, columns)
         codes, concepts = match_columns(phenotype.icd, columns), match_columns(phenotype.nlp, columns)
-        exact = (name for name in phenotype.icd if re.fullmatch(r"ICD[^*?]*", canonical_pattern(name)))
-        parents = [name for name in exact if not len(match_columns(name, columns))]
-        if bare := [name for name in parents if not np.isin(match_columns(f"{name}*", columns), codes).all()]:
-            problems.append(f"{phenotype.name!r} leaves out the codes below {listing(bare)}: add * to take them")
-        elif phenotype.icd and "code" in kinds and not len(codes) and len(concepts):
+        if phenotype.icd and "code" in kinds and not len(codes) and len(concepts):
             problems.append(f"{phenotype.name!r} rests on mentions alone: no patient has {listing(phenotype.icd)}")
         if phenotype.nlp and "concept" in kinds and not len(concepts) and len(codes):
             problems.append(f"{phenotype.name!r} rests on codes alone: there is no concept {listing(phenotype.nlp)}")
@@ -167,6 +165,25 @@ def _warn_of_snomed(phenotypes: Sequence[Phenotype], columns: pd.Index) -> None:
 
 def _is_in_icd(phenotype: Phenotype) -> bool:
     return bool(phenotype.icd) and all(name.upper().startswith(("ICD", "PHECODE")) for name in phenotype.icd)
+
+
+def _refuse_bare_headings(phenotype: Phenotype, columns: pd.Index) -> None:
+    """Refuse J45 where patients have J45.909, unless the definition picks among the codes below J45."""
+    for names in (phenotype.icd, phenotype.exclude):
+        patterns = [canonical_pattern(name) for name in names]
+        for pattern in patterns:
+            if not (code := re.fullmatch(r"(ICD9CM|ICD10CM|ICD9PROC):([^*?]+)", pattern)):
+                continue
+            taken = columns[match_columns(f"{pattern}*", columns)].tolist()
+            below = [name for name in taken if name != pattern and is_listed(code[1], name.partition(":")[2])]
+            is_picked = any(other != pattern and other.startswith(pattern) for other in patterns)
+            # J45.9 is a heading in the United States and a whole code elsewhere, so where patients have it, it stands.
+            is_whole = "." in code[2] and pattern in columns
+            if below and not (is_picked or is_whole):
+                raise InputError(
+                    f"Phenotype {phenotype.name!r} has {pattern!r}, which leaves out the patients with codes below "
+                    f"it, such as {min(below)!r}. Write '{pattern}*' for all, or list those that count."
+                )
 
 
 def _refuse_impossible_codes(phenotype: Phenotype, columns: pd.Index) -> None:

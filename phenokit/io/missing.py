@@ -45,7 +45,7 @@ class MissingWords:
 
 
 # What databases write. These are missing in every column.
-_EVERYWHERE = {"", "NULL", "null", "\\N"}
+_EVERYWHERE = {"", "NULL", "null", "\\N", "(null)", "[NULL]", "<null>"}
 # Missing in most columns. The readings below say where not.
 _USUAL = {
     *_EVERYWHERE,
@@ -63,7 +63,7 @@ MISSING_TEXT = MissingWords(_EVERYWHERE, any_case=False)
 #: Codes outside ICD, where NA is sodium.
 MISSING_CODE = MissingWords(_EVERYWHERE)
 #: Ids, for which warehouses write -1 or "unknown". A word that may be a name, as Nan or Na, is an id when spelled so.
-_NO_ID = _USUAL | {"-1", "-1.0", "--", "?", "Null", "Unknown", "Missing", "UNK", "undefined", "(null)", "(blank)"}
+_NO_ID = _USUAL | {"-1", "-1.0", "--", "?", "Null", "Unknown", "Missing", "UNK", "undefined", "(blank)"}
 MISSING_ID = MissingWords({spell(word) for word in _NO_ID for spell in (str, str.upper, str.lower)}, any_case=False)
 #: Code systems, with HL7's and PCORnet's abbreviations of unknown.
 MISSING_SYSTEM = MissingWords(_USUAL | {"unknown", "UNK", "UN", "NI"})

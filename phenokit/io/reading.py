@@ -199,7 +199,10 @@ def read_export(folder: StrPath, layout: str | None = None, **options: Unpack[Op
 
 def _has_rows(table: RawTable) -> bool:
     account = Accounting()
-    return next(table.batches([max(table.header, key=len)], account), None) is not None or account.read > 0
+    try:
+        return next(table.batches([max(table.header, key=len)], account), None) is not None or account.read > 0
+    except InputError:  # whether they can be read shows only under the table's layout
+        return True
 
 
 def _by_kind(options: Options) -> dict[str, Options]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from phenokit.core.errors import InputError, PhenokitWarning
 from phenokit.core.output import mark_input
 from phenokit.io.accounting import Accounting, place_name
-from phenokit.io.clean.cleaning import SCHEMAS, Cleaner, Rows
+from phenokit.io.clean.cleaning import NO_TEXT, SCHEMAS, Cleaner, Rows
 from phenokit.io.clean.duplicates import Seen, id_keys, row_keys
 from phenokit.io.clean.mapping import MappedTable, rows_of, warn_of_unused
 from phenokit.io.clean.options import Options
@@ -163,6 +163,7 @@ class Records:
 
     def warn(self) -> None:
         """After a pass, warn once of faulty rows, odd ones, and filters that kept nothing."""
+        self._refuse_files_without_text()
         account, problems = self.accounting, []
         if account.faults:
             reasons = ", ".join(f"{reason}: {count:,}" for reason, count in account.faults.most_common())
@@ -178,6 +179,15 @@ class Records:
         if problems and not self._warned:
             self._warned = True
             warnings.warn(f"In the {repr(self)[1:-1]}, {'; '.join(problems)}.", PhenokitWarning, stacklevel=3)
+
+    def _refuse_files_without_text(self) -> None:
+        """Refuse notes that are all empty. One such file among others is only counted."""
+        accounts = [part.accounting for part in self.parts if part.files]
+        if len(accounts) == len(self.parts) > 0 and all(0 < one.read == one.faults[NO_TEXT] for one in accounts):
+            raise InputError(
+                f"None of the {repr(self)[1:-1]} has any text. Name the right column with columns "
+                "(--column text=NAME), export the notes again with their text, or leave the file out."
+            )
 
     def to_frame(self) -> pd.DataFrame:
         """Return all rows in memory, with dates as ``datetime64``."""

@@ -28,6 +28,7 @@ from phenokit.models.inputs import (
     read_source,
 )
 from phenokit.models.protocol import OK, StudyData, has_probabilities
+from phenokit.models.units import in_units
 
 Result = TypeVar("Result")
 # One phenotype's result: its number, the rows that it gives a value, and the values. All other rows get 0.
@@ -253,6 +254,7 @@ class LabelFreeModel(Estimator):
         source = read_source(
             X, self.phenotypes_, self.utilization, fitted, AGE_AND_SEX if self.reads_age_and_sex else ()
         )
+        source = in_units(source, self.columns_.units or {})
         if self.reads_age_and_sex:
             source = with_age_and_sex(source, X)
             warn_of_unknown(source, fitted)

@@ -28,10 +28,12 @@ class FittedColumns(Stored):
     `surrogate_caps` holds each phenotype's ICD cap, then each one's NLP cap, then utilization's. `shares`,
     `surrogate_shares` and `vocabularies` say what share of the patients had each; a model of 0.1.0 has None.
     `typical` has what stands in for each measured value where a patient lacks it; in a model of 0.1.0 that is 0.
+    `units` has the unit of each measured value that stated one.
     """
 
     format = Format(
-        "phenokit.columns", migrations=(adding(shares=None, surrogate_shares=None, vocabularies=None, typical=None),)
+        "phenokit.columns",
+        migrations=(adding(shares=None, surrogate_shares=None, vocabularies=None, typical=None, units=None),),
     )
 
     names: pd.Index
@@ -41,6 +43,7 @@ class FittedColumns(Stored):
     surrogate_shares: np.ndarray | None
     vocabularies: dict[str, float] | None
     typical: dict[str, float] | None
+    units: dict[str, str] | None
 
 
 @dataclass(frozen=True)
@@ -165,6 +168,7 @@ def _learn_columns(
         surrogate_shares=patients_with(sums) / everyone,
         vocabularies={name: count / everyone for name, count in sorted(users) if name and count >= FEWEST_TO_NAME},
         typical={source.names[at]: _typical(source.matrix[:, [at]].toarray()) for at in kept[source.measured[kept]]},
+        units={name: unit for name, unit in sorted(source.units.items()) if name in source.names[kept]},
     )
 
 

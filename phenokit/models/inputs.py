@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -38,6 +38,7 @@ class Source:
     ids: pd.Index
     measured: np.ndarray
     sex: np.ndarray | None
+    units: dict[str, str] = field(default_factory=dict)  # of the measured values that state one
 
 
 def indexed_frame(table: Any, index: str = "patient_id") -> Any:
@@ -73,9 +74,8 @@ def read_source(
             warn_unmatched(phenotypes, X.features)
         sex = X.patients["sex"].to_numpy(object, na_value=None) if "sex" in X.patients else None
         measured = X.features["kind"].to_numpy(object) == "value"
-        source = Source(
-            X.matrix, _as_fitted(X.features.index, fitted), X.patients.index, X.patients.index, measured, sex
-        )
+        names, units = _as_fitted(X.features.index, fitted), _units(X.features["label"][measured])
+        source = Source(X.matrix, names, X.patients.index, X.patients.index, measured, sex, units)
     elif isinstance(X, pd.DataFrame):
         source = _from_frame(X, phenotypes, utilization, fitted, optional)
     else:
@@ -108,6 +108,12 @@ def _as_fitted(names: pd.Index, fitted: pd.Index | None) -> pd.Index:
     spellings = {f"NDC:{canonical_code('NDC', name.removeprefix('NDC:'))}": name for name in written}
     spellings = {new: old for new, old in spellings.items() if new not in fitted}
     return names.map(lambda name: spellings.get(name, name)) if spellings else names
+
+
+def _units(labels: pd.Series) -> dict[str, str]:
+    """Return the units that labels such as "weight [kg]" add to their columns' names."""
+    added = {str(name): str(label).removeprefix(str(name).removeprefix("VALUE:")) for name, label in labels.items()}
+    return {name: rest[2:-1] for name, rest in added.items() if rest.startswith(" [") and rest.endswith("]")}
 
 
 def check_sources(table: FeatureTable, surrogates: Sequence[str]) -> None:

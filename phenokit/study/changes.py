@@ -118,6 +118,17 @@ def _is_file(part: Part, record: FileRecord) -> bool:
     return set(record["content"]) <= set(part.content_hashes)
 
 
+def _take_further_files(part: Part, waiting: list[FileRecord]) -> bool:
+    """Remove the records of files that version 1 read one by one and `part` joins. Tell whether any was touched."""
+    touched = False
+    for state in (path.stat() for path in part.files[1:]):
+        alike = [record for record in waiting if record["size"] == state.st_size]
+        if alike:
+            waiting.remove(record := min(alike, key=lambda record: record["modified"] != state.st_mtime_ns))
+            touched |= record["modified"] != state.st_mtime_ns
+    return touched
+
+
 def _recorded_parts(records: Records, recorded: list[FileRecord], run: FinishedRun) -> list[Part] | None:
     """Return the parts that are the recorded files, or None if one of those is gone or has changed."""
     is_v1 = run.manifest["format_version"] == 1
@@ -129,6 +140,7 @@ def _recorded_parts(records: Records, recorded: list[FileRecord], run: FinishedR
             waiting.remove(record)
             parts.append(part)
             touched |= _modified(part) != record["modified"]
+            touched |= is_v1 and _take_further_files(part, waiting)
     if waiting:
         return None
     if is_v1 and touched and not run_v1.has_same_bytes(Records(records.kind, parts), run.manifest, _file_of(run)):

@@ -1,7 +1,7 @@
 """A study's tables of notes, codes and patients."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +23,8 @@ def beside(study: Path, path: str) -> Path:
     return study.parent / Path(path).expanduser()
 
 
-def open_tables(study: Path, file: StudyFile) -> dict[str, Records]:
-    """Open the tables that the study has, by kind. A table named by itself takes the place of the export's."""
+def open_tables(study: Path, file: StudyFile, kinds: Collection[str] = KINDS) -> dict[str, Records]:
+    """Open the study's tables of these `kinds`. A table named by itself takes the place of the export's."""
 
     def options(entry: Input, kind: str | None = None) -> dict[str, Any]:
         merged = file.inputs | entry.options
@@ -42,14 +42,22 @@ def open_tables(study: Path, file: StudyFile) -> dict[str, Records]:
         if len(file.export.path) > 1:
             raise InputError(f"In {study}, export names several paths. Give the one folder that holds the export.")
         export = reading.read_export(beside(study, file.export.path[0]), **options(file.export))
-        tables = {kind: records for kind in KINDS if (records := getattr(export, kind))}
-    for kind in KINDS:
+        tables = {kind: records for kind in kinds if (records := getattr(export, kind))}
+    for kind in kinds:
         if entry := getattr(file, kind):
             paths = [beside(study, path) for path in entry.path]
             tables[kind] = getattr(reading, f"read_{kind}")(paths, **options(entry, kind))
-    if not tables.keys() & {"notes", "codes"}:
+    if kinds == KINDS and not tables.keys() & {"notes", "codes"}:
         raise InputError(f'{study} has neither notes nor codes. Add notes = "notes.csv" or codes = "codes.csv".')
     return tables
+
+
+def require_files(study: Path, file: StudyFile, kind: str) -> None:
+    """Refuse a table whose files are not there."""
+    entry = getattr(file, kind) or file.export
+    for path in entry.path if entry else ():
+        if not all(found.exists() for found in expand(beside(study, path))[1]):
+            raise InputError(f"{beside(study, path)} does not exist. Put the {kind} back, or mend the path in {study}.")
 
 
 def left_unread(study: Path, file: StudyFile, tables: Mapping[str, Records]) -> Iterator[str]:

@@ -77,8 +77,10 @@ def has_same_bytes(records: Records, manifest: State, file: StudyFile) -> bool:
     export hangs on its whole layout, so once the layout has changed the sizes must do, and the user is told.
     """
     written = {name for options in written_options(file, records.kind) for name in options or ()}
-    as_plain = _hash([_plain_fingerprint(part, written) for part in records.parts])
-    if manifest["inputs"][records.kind] in (as_plain, records.fingerprint):
+    as_plain = _hash([_plain_fingerprint(part, part.content_hashes, written) for part in records.parts])
+    # Plain files of numbered lines are one part today, and were one each.
+    one_by_one = [_plain_fingerprint(part, [one], written) for part in records.parts for one in part.content_hashes]
+    if manifest["inputs"][records.kind] in (as_plain, _hash(one_by_one), records.fingerprint):
         return True
     if as_plain == records.fingerprint:  # the tables are plain, so it is their bytes that differ
         return False
@@ -91,11 +93,11 @@ def has_same_bytes(records: Records, manifest: State, file: StudyFile) -> bool:
     return True
 
 
-def _plain_fingerprint(part: Part, written: Collection[str]) -> str:
+def _plain_fingerprint(part: Part, hashes: list[str], written: Collection[str]) -> str:
     values = {name: getattr(part.options, name) if name in written else usual for name, usual in _READ_OPTIONS.items()}
     options = ", ".join(f"{name}={value!r}" for name, value in values.items())
     layout = "text" if part.is_group else _PLAIN_LAYOUT.format(kind=part.kind)
-    return _digest(f"({part.kind!r}, {layout!r}, Options({options}), {part.content_hashes!r})")
+    return _digest(f"({part.kind!r}, {layout!r}, Options({options}), {hashes!r})")
 
 
 def _hash(fingerprints: list[str]) -> str:

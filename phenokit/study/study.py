@@ -31,10 +31,11 @@ from phenokit.models.registry import model_named
 from phenokit.models.store import load_model
 from phenokit.study.changes import first_change, run_table, sources_of
 from phenokit.study.file import ModelEntry, StudyFile, check_keywords, read_study_file, typed_keywords
-from phenokit.study.inputs import KINDS, beside, check_apart, left_unread, mark_inputs, open_tables
+from phenokit.study.inputs import KINDS, beside, check_apart, left_unread, mark_inputs, open_tables, require_files
 from phenokit.study.models import check_model, named_as, training_labels
 from phenokit.study.phenome import describe_surrogates, surrogates_table
 from phenokit.study.phenotypes import check_definition
+from phenokit.study.refused import readable, warn_of_refusal
 from phenokit.study.results import MENTIONS, PAPER, FinishedRun, annotator_of, drafting
 
 
@@ -186,12 +187,12 @@ class Study:
     @property
     def notes(self) -> Records | None:
         """The notes of the finished run."""
-        return self._table_of("notes", self._results)
+        return self._evidence("notes")
 
     @property
     def codes(self) -> Records | None:
         """The codes of the finished run."""
-        return self._table_of("codes", self._results)
+        return self._evidence("codes")
 
     @property
     def mentions(self) -> Path | None:
@@ -383,6 +384,22 @@ class Study:
             tables: dict[str, Any] = dict.fromkeys(KINDS) | self._raw_tables(settings.get("dictionary"), mentions)
             run_paper(self._beside(paper.sheet), out=out, **tables, **settings)
             say(f"The atopic dermatitis paper's tables and models are in {self.out / PAPER}.")
+
+    def _evidence(self, kind: str) -> Records | None:
+        """Return a table of the finished run, or None if an earlier release read what today's readers refuse."""
+        results = self._results
+        if not results.is_of_other_release:
+            return self._table_of(kind, results)
+        if kind in results.manifest["tables"]:
+            require_files(self.path, self.file, kind)
+        try:
+            records = open_tables(self.path, self.file, [kind]).get(kind)
+        except InputError as refusal:
+            if kind in results.manifest["tables"]:
+                warn_of_refusal(kind, refusal)
+            return None
+        records = run_table(self.path, self.file, results, kind, records)
+        return records and readable(records)
 
     def _table_of(self, kind: str, results: FinishedRun) -> Records | None:
         """Return a table, having made sure that evidence from it goes with the run's features."""

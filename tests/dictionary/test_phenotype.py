@@ -92,3 +92,12 @@ def test_a_code_that_cannot_exist_is_refused(pattern):
 def test_a_code_that_no_patient_happens_to_have_is_not():
     check("ICD9CM:042", "ICD9CM:25*", "ICD9CM:250.x2", "ICD10CM:J46", "ICD10CM:F32.A", "ICD10CM:C*", "ICD9PROC:36.1x")
     check("ICD9CM:999.99X", "ICD9CM:E95*", "ICD10CM:*", "ICD1", "PHECODE:250.2", "DRUG:B12")
+
+
+@pytest.mark.parametrize("codes", [["J45.909"], ["J45", "J45.909"]])
+def test_a_heading_without_its_star_is_refused(codes):
+    features = pd.DataFrame({"kind": "code"}, index=[f"ICD10CM:{code}" for code in codes])
+    for lists in ({"icd": "ICD10CM:J45"}, {"icd": "ICD10CM:I10", "exclude": "icd10:j45"}):
+        with pytest.raises(InputError, match=r"Write 'ICD10CM:J45\*'"):
+            warn_unmatched([Phenotype("a", **lists)], features)
+    warn_unmatched([Phenotype("a", icd=["ICD10CM:J45", "ICD10CM:J45.4*"])], features)

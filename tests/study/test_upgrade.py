@@ -195,3 +195,31 @@ def test_a_later_version_or_another_kind_is_refused(path, key, field, message):
     Path(path).write_text(json.dumps(json.loads(Path(path).read_text()) | {field or key: 99}))
     with pytest.raises(pk.InputError, match=message):
         phenokit("cohort study.toml --target-ppv 0.5 --out cohort.csv")
+
+
+@pytest.mark.parametrize("kind", ["notes", "codes"])
+@pytest.mark.parametrize("step", ["opening", "reading"])
+def test_a_run_whose_table_is_now_refused_still_opens(monkeypatch, kind, step):
+    batches = Part.batches
+
+    def refuse(*arguments, **options):
+        raise pk.InputError("Row 9 is damaged.")
+
+    if step == "opening":
+        monkeypatch.setattr(f"phenokit.io.reading.read_{kind}", refuse)
+    else:
+        monkeypatch.setattr(Part, "batches", lambda part, seen=None: (refuse if part.kind == kind else batches)(part))
+    with pytest.warns(pk.PhenokitWarning, match=f"{kind} that are now refused.*Row 9"):
+        assert "003" in phenokit("explain study.toml --patient 003")
+        phenokit("cohort study.toml --threshold 0.6 --out cohort.csv")
+    cohort, saved = table("cohort.csv"), table("results/cohort.csv")
+    assert (cohort["status"] == "case").equals(saved["status"] == "case")
+    assert cohort["first_date"].isna().all() == (kind == "codes")
+
+
+def test_lines_in_several_files_that_0_1_0_read_one_by_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FIXTURE.with_name("run_lines_v1"), tmp_path / "lines"))
+    assert len(pk.Study.load("study.toml").notes.to_frame()) == 60
+    replace_in("notes_b.csv", "Asthma", "Eczema")
+    with pytest.raises(pk.InputError, match="notes have changed"):
+        assert pk.Study.load("study.toml").notes

@@ -29,8 +29,12 @@ SCHEMAS: dict[str, pa.Schema] = {"notes": schema.NOTES, "codes": schema.CODES, "
 # Batches with some of a schema's columns, of any type, and ROW.
 Rows = Callable[[Accounting], Iterator[pa.RecordBatch]]
 
-_NO_PATIENT, _NO_DATE, _BAD_DATE, _NO_TEXT = "no patient id", "no date", "unreadable date", "no text"
+NO_TEXT = "no text"
+_NO_PATIENT, _NO_DATE, _BAD_DATE = "no patient id", "no date", "unreadable date"
 _PLACEHOLDER_DATE = "placeholder date"
+_STRANGE_SEX = "sexes other than F, M, female and male, taken as unknown"
+# A value that this share of patients has is no rare answer, but a site's own word for female or male.
+_COMMON_SEX = 0.2
 # When most rows have one of these faults, it is the file or a setting that is wrong.
 _REMEDIES = {
     MALFORMED: "Put quotes around text that holds the separator or a line break, and double any quote inside it.",
@@ -60,7 +64,7 @@ class Cleaner:
         likely_mark = "," if separator == ";" else None
         self._values = Values(self._place("value"), options.decimal_mark, likely_mark, partial(self._column, "value"))
         self._coder, self._filters = Coder(name, options, account), Filters(kind, name, options, account)
-        self._unreadable_dates = 0
+        self._unreadable_dates = self._known_sexes = 0
 
     def _date_reader(self, column: str) -> Dates:
         place, written, rows = self._place(column), self._options.date_format, partial(self._column, column)
@@ -83,6 +87,7 @@ class Cleaner:
                 yield clean
         self._refuse_if_mostly_faulty()
         self._refuse_if_column_is_empty()
+        self._refuse_coded_sexes()
         self._coder.finish()
         self._filters.finish()
 
@@ -108,7 +113,7 @@ class Cleaner:
             self._account.notice("unreadable dates, taken as unknown", faults.pop(_BAD_DATE).true_count)
             self._account.notice("placeholder dates, taken as unknown", faults.pop(_PLACEHOLDER_DATE).true_count)
         clean["text"], faults["unreadable RTF or HTML"] = plain_texts(texts(given["text"], pa.large_string()))
-        faults[_NO_TEXT] = pc.match_substring_regex(clean["text"], _BLANK_TEXT).fill_null(True)
+        faults[NO_TEXT] = pc.match_substring_regex(clean["text"], _BLANK_TEXT).fill_null(True)
         clean |= {name: labels(given[name]) for name in ("note_type", "specialty") if name in given}
         named = ids(given["note_id"], self._place("note_id")) if "note_id" in given else None
         if named is None or named.null_count:
@@ -151,7 +156,17 @@ class Cleaner:
             clean["race"] = labels(given["race"])
         if "sex" in given:
             clean["sex"], strange = read_sexes(given["sex"])
-            self._account.notice("sexes other than F, M, female and male, taken as unknown", strange.true_count)
+            self._known_sexes += len(strange) - clean["sex"].null_count
+            self._account.notice(_STRANGE_SEX, strange.true_count)
+
+    def _refuse_coded_sexes(self) -> None:
+        strange, known = self._account.noticed[_STRANGE_SEX], self._known_sexes
+        if strange > _COMMON_SEX * (strange + known) and (strange > 1 or not known):
+            raise InputError(
+                f"{self._place('sex')} has {strange:,} values that do not say which sex they are. Systems use 1 and 2 "
+                "both ways. Give their meaning with the readers' setting sex_names, as in {1: 'male', 2: 'female'} "
+                "(--sex-name 1=male --sex-name 2=female)."
+            )
 
     def _without_faults(self, clean: pa.RecordBatch, raw: pa.RecordBatch, faults: dict) -> pa.RecordBatch:
         faults = {reason: rows for reason, rows in faults.items() if rows.true_count}

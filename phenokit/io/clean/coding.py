@@ -36,6 +36,7 @@ _NOTICES = {
 _PREFIX = re.compile(r"[A-Za-z][\w|.-]*")
 _ICD9_PROCEDURE = re.compile(r"\d\d\.\d\d?")
 _ICD10_PROCEDURE = re.compile(r"(0|\d(?=.*[A-Z]))[0-9A-HJ-NP-Z]{6}")
+_PLAIN_ICD10 = re.compile(r"([A-Z]\d\d)\.?(\d{0,4})", re.ASCII)
 _ERAS = pa.array([str(era.value) for era in Era])
 _MOST_REMEMBERED = 500_000
 
@@ -121,7 +122,7 @@ class Coder:
     def split(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """Give each code of a cell that lists several diagnoses a row of its own."""
         cells = batch["code"]
-        if not holds_any(texts(cells.dictionary if pa.types.is_dictionary(cells.type) else cells), b",;|\n *"):
+        if not holds_any(texts(cells.dictionary if pa.types.is_dictionary(cells.type) else cells), b",;|\n *[{"):
             return batch
         cells, kind = texts(cells).fill_null(""), pa.list_(pa.string())
         systems = texts(batch["system"]) if "system" in batch.schema.names else pa.nulls(len(batch), pa.string())
@@ -191,7 +192,12 @@ class Coder:
 
     def _normalise(self, version: str, era: int, system: str, cell: str) -> Coded:
         """Return what one cell stands for. `version` is the ICD version that the user gives for its day, if any."""
+        if system == "ICD10CM" and (plain := _PLAIN_ICD10.fullmatch(cell)):  # most cells, which need only their dot
+            return Coded(system, f"{plain[1]}.{plain[2]}" if plain[2] else plain[1])
         system, code, prefixed = self._system_and_code(system, cell)
+        # Servers give diagnoses too under CMS's address for ICD-10-PCS, which has no dots.
+        if system == "ICD10PCS" and "." in code and is_listed("ICD10CM", code):
+            system = "ICD10CM"
         if code in (MISSING if system.startswith("ICD") or not system else MISSING_CODE):
             return Coded(None, None, Status.NO_CODE)
         if system not in ("", "ICD", *DIAGNOSES):

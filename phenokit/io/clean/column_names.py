@@ -57,6 +57,7 @@ def _parsed(column: str, icd_is_counted: bool = False) -> _Name | None:
     text = " ".join(re.findall(r"[^\W_]+", column.lower()))
     edition = None if icd_is_counted and re.fullmatch(r"icd ?\d+", text) else _EDITION.search(text)
     text = _EDITION.sub("icd ", text) if edition else re.sub(r"cpt ?4(?= ?[a-z]| \d)", "cpt", text)
+    text = re.sub(r"^e ?code", "e dx", text)  # an external cause of injury
     words = _WORD.findall(text)
     if "".join(words) != text.replace(" ", "") or words == ["pr"]:
         return None

@@ -23,6 +23,7 @@ _MARKS = re.compile(r"(?:\s*[†‡+*!]|\s+[ADGLRB]\b)+$")
 # The NHS fills a code of three characters with X or a dash, and may put a dagger's or an asterisk's letter after that.
 _FILLED = re.compile(r"([A-Z]\d\d)\.?[X-]+[AD\d]?|([A-Z]\d\d\.?\d)[AD-]|([A-Z]\d\d\.?\d+)X+")
 _BETWEEN_CODES = re.compile(r"\s*[,;|\n]\s*|(?<=[†+*])\s*(?=[A-Za-z]\d)|\s+(?=[A-Za-z]\d\d|\d{3})")
+_ARRAY = re.compile(r"\[.*\]|\{.*\}")  # as Python, JSON and PostgreSQL write a list
 _SHORT = {"ICD9CM": re.compile(r"(\d\d?)(\.\d\d?)?"), "ICD9PROC": re.compile(r"(\d)(\.\d\d?)")}
 
 
@@ -61,7 +62,8 @@ def listed_codes(cell: str) -> list[str]:
     >>> listed_codes("I10; A17.0† G01*"), listed_codes("Gout, acute")
     (['I10', 'A17.0†', 'G01*'], ['Gout, acute'])
     """
-    codes = [code for code in _BETWEEN_CODES.split(" ".join(cell.replace("\n", ";").split())) if code]
+    listed = re.sub("[\"']", "", cell[1:-1]) if _ARRAY.fullmatch(cell) else cell
+    codes = [code for code in _BETWEEN_CODES.split(" ".join(listed.replace("\n", ";").split())) if code]
     return codes if codes and all(icd_versions(bare_code(code)) for code in codes) else [cell]
 
 

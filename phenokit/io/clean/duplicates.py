@@ -9,6 +9,8 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+_KEYS_AT_ONCE = 200  # a longer statement takes more time to compile than it saves
+
 
 def hash_rows(*columns: pa.Array) -> np.ndarray:
     """Return a 64-bit hash of each row, the same in every process. Long text is first reduced to a checksum."""
@@ -54,5 +56,13 @@ class Seen:
 
     def add(self, keys: np.ndarray) -> np.ndarray:
         """Add keys, and return which of them are new."""
-        run = self._cursor.execute
-        return np.array([run("INSERT OR IGNORE INTO seen VALUES (?)", (key,)).rowcount for key in keys.tolist()], bool)
+        distinct, first = np.unique(keys, return_index=True)
+        run, old = self._cursor.execute, []
+        for start in range(0, len(distinct), _KEYS_AT_ONCE):
+            some = distinct[start : start + _KEYS_AT_ONCE].tolist()
+            marks = ",".join(["(?)"] * len(some))
+            old += [key for (key,) in run(f"SELECT column1 FROM (VALUES {marks}) JOIN seen ON key = column1", some)]
+            run(f"INSERT OR IGNORE INTO seen VALUES {marks}", some)
+        new = np.zeros(len(keys), bool)
+        new[np.delete(first, np.searchsorted(distinct, np.array(old, distinct.dtype)))] = True
+        return new

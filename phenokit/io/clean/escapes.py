@@ -71,7 +71,8 @@ def _possible_starts(text: np.ndarray, first: int, end: int) -> Iterator[np.ndar
 
 def _positions(block: bytes, mark: int) -> np.ndarray:
     """Find a rare byte by jumping from one to the next, and a common one by comparing all."""
-    found, at = [], block.find(mark)
+    found: list[int] = []
+    at = block.find(mark)
     while at >= 0:
         if len(found) == _MOST_JUMPS:
             return np.flatnonzero(np.frombuffer(block, np.uint8) == mark)

@@ -1,10 +1,12 @@
 """Notes that are cut into numbered lines, as Epic Clarity and many warehouses store them."""
 
+import math
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import groupby, pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -15,6 +17,7 @@ import pyarrow.compute as pc
 from phenokit.core.errors import InputError
 from phenokit.io.accounting import Accounting, NoteId
 from phenokit.io.clean.cells import Numbers, ids, labels
+from phenokit.io.clean.options import Options
 from phenokit.io.missing import MISSING_TEXT
 from phenokit.io.tables.arrays import texts
 from phenokit.io.tables.raw import ROW, note_batches
@@ -26,6 +29,7 @@ _NEARLY_FULL = 0.9
 _MOSTLY = 0.6
 # No line that a person types is as wide as a database's text column. Clarity's hold about 2,000 characters.
 _SCREEN, _COLUMN, _WIDE_COLUMN = 80, 250, 1000
+_SMALLEST_STEP = 5
 
 
 class _Line(NamedTuple):
@@ -39,6 +43,10 @@ class _Line(NamedTuple):
     note_type: str | None
     specialty: str | None
     text: str
+
+
+_DETAIL_FIELDS = slice(_Line._fields.index(_DETAILS[0]), -1)
+_NOTE_KEYS = ("note_id", "text", ROW, *_DETAILS)
 
 
 @dataclass(frozen=True)
@@ -56,8 +64,41 @@ class _Cuts:
         return "" if before.endswith("\n") or after.startswith(("\n", "\r")) else "\n"
 
 
+class _Numbering:
+    """How a table numbers its lines. That is looked into only once a note's are not 1, 2, 3."""
+
+    def __init__(self, store: sqlite3.Connection, name: str, blank_gaps: bool) -> None:
+        self._store, self._name, self._blank_gaps = store, name, blank_gaps
+
+    @cached_property
+    def _step(self) -> int:
+        """The step of numbers such as 10, 20, 30. A smaller one may be what is left of 1, 2, 3."""
+        numbers = [number for (number,) in self._store.execute("SELECT DISTINCT number FROM lines")]
+        step = math.gcd(*map(int, numbers))
+        return step if step >= _SMALLEST_STEP and len(numbers) > 1 else 1
+
+    @cached_property
+    def _runs_on(self) -> bool:
+        """Whether the numbers run on from note to note. Two notes could do so by a loss."""
+        query = "SELECT count(DISTINCT number) = count(*) AND count(DISTINCT note) > 2 FROM lines"
+        return bool(self._store.execute(query).fetchone()[0])
+
+    def step(self, first: _Line, last: _Line, count: int) -> int:
+        """Return the step between the numbers of a note with `count` lines, refusing a note that lacks one."""
+        if first.number <= 1 and last.number - first.number < count:
+            return 1
+        has_start = first.number <= self._step or self._runs_on
+        if not self._blank_gaps and not (has_start and last.number - first.number < count * self._step):
+            raise InputError(
+                f"In {self._name}, the note of row {first.row} lacks a line, going by its numbers. Give all files of "
+                "the export together, or export it again. If only blank lines were left out, set blank_gaps "
+                "(--blank-gaps)."
+            )
+        return self._step
+
+
 def join_lines(
-    batches: Iterable[pa.RecordBatch], name: str, joiner: str | None, account: Accounting
+    batches: Iterable[pa.RecordBatch], name: str, options: Options, account: Accounting
 ) -> Iterator[pa.RecordBatch]:
     """Join the lines of each note's latest version, wherever in the batches they are."""
     # SQLite's temporary file has no name and only its owner can open it, so that a kill leaves no text behind.
@@ -69,10 +110,13 @@ def join_lines(
             for batch in batches:
                 store.executemany(insert, _lines(batch, name, account))
             store.execute("CREATE INDEX by_note ON lines (note, version DESC, number, size)")
-            cuts = _cuts(store) if joiner is None else joiner
-            lines = map(_Line._make, store.execute("SELECT * FROM lines ORDER BY note, version DESC, number"))
+            cuts = _cuts(store) if options.line_joiner is None else options.line_joiner
+            numbering = _Numbering(store, name, options.blank_gaps)
+            lines = map(
+                partial(tuple.__new__, _Line), store.execute("SELECT * FROM lines ORDER BY note, version DESC, number")
+            )
             notes = (note for _, same in groupby(lines, attrgetter("note")) for note in _notes(list(same), account))
-            yield from note_batches(_joined(note, cuts, account) for note in notes)
+            yield from note_batches(_joined(note, cuts, numbering, account) for note in notes)
     except sqlite3.OperationalError as error:
         raise InputError(
             f"The lines of {name} could not be sorted ({error}). Set TMPDIR to a folder with room for a copy."
@@ -98,10 +142,12 @@ def _lines(batch: pa.RecordBatch, name: str, account: Accounting) -> Iterator[tu
 
 def _cuts(store: sqlite3.Connection) -> _Cuts:
     """Tell how notes were cut, from the pieces that another follows."""
-    pieces = store.execute("SELECT note, version, number, size FROM lines ORDER BY note, version DESC, number")
-    sizes = Counter(one[3] for one, after in pairwise(pieces) if one[:2] == after[:2] and one[2] < after[2])
-    width = store.execute("SELECT max(size) FROM lines").fetchone()[0] or 0
-    nearly_full = sum(count for size, count in sizes.items() if size >= _NEARLY_FULL * width)
+    count = "SELECT size, count(*) FROM (SELECT size, max(number) FROM lines GROUP BY {}) GROUP BY size"
+    every, last = (
+        Counter(dict(store.execute(count.format(key)))) for key in ("note, version, number", "note, version")
+    )
+    sizes, width = every - last, max(every, default=0)
+    nearly_full = sum(pieces for size, pieces in sizes.items() if size >= _NEARLY_FULL * width)
     if not sizes[width] or sizes[width] < _MOSTLY * nearly_full:
         return _Cuts(width, False)
     if width < _COLUMN and nearly_full < _NEARLY_FULL * sizes.total():
@@ -116,6 +162,8 @@ def _cuts(store: sqlite3.Connection) -> _Cuts:
 
 
 def _is_one_note(lines: list[_Line]) -> bool:
+    if len(lines) == 1:
+        return True
     numbers = len({line.number for line in lines})
     one_text_each = numbers == len(lines) or numbers == len({(line.number, line.text) for line in lines})
     return one_text_each and len({line.patient_id for line in lines} - {None}) < 2
@@ -143,18 +191,22 @@ def _notes(lines: list[_Line], account: Accounting) -> list[list[_Line]]:
     return []
 
 
-def _joined(lines: list[_Line], cuts: _Cuts | str, account: Accounting) -> dict[str, Any]:
+def _joined(lines: list[_Line], cuts: _Cuts | str, numbering: _Numbering, account: Accounting) -> dict[str, Any]:
     pieces = {line.number: line.text for line in lines}
     account.drop("duplicate", len(lines) - len(pieces))
     account.drop("joined to the line before it", len(pieces) - 1)
-    account.notice("notes with a line missing", max(pieces) - min(min(pieces), 1) >= len(pieces))
+    step = numbering.step(lines[0], lines[-1], len(pieces))
     parts = [lines[0].text]
     for (before, previous), (number, piece) in pairwise(pieces.items()):
         joiner = cuts if isinstance(cuts, str) else cuts.joiner(previous, piece)
-        parts += [joiner if number == before + 1 else "\n", piece]
+        parts += [joiner if number == before + step else "\n", piece]
     text = "".join(parts)
-    if not any("\n" in piece for piece in pieces.values()) and not text.lstrip().startswith(("{\\rtf", "<")):
+    has_own_breaks = "\n" in "".join(pieces.values())
+    if not has_own_breaks and not text.lstrip().startswith(("{\\rtf", "<")):
         # Clarity writes a line break as two spaces. Without breaks, a negation would run on into the next line.
         text = text.replace("  ", " \n")
-    details = {name: next(filter(None, map(attrgetter(name), lines)), None) for name in _DETAILS}
-    return {"note_id": lines[0].note, "text": text, ROW: lines[0].row, **details}
+    details = lines[0][_DETAIL_FIELDS]
+    for line in lines[1:]:
+        if line[_DETAIL_FIELDS] != details:
+            details = tuple(own or later for own, later in zip(details, line[_DETAIL_FIELDS], strict=True))
+    return dict(zip(_NOTE_KEYS, (lines[0].note, text, lines[0].row, *details), strict=True))

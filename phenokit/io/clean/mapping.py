@@ -49,10 +49,13 @@ SYNONYMS = {
     "comparator": ("operator", "result_modifier"),
     "sex": (
         *("sex_at_birth", "birth_sex", "sex_assigned_at_birth", "patient_sex", "sex_name", "sex_cd"),
-        *("gender", "legal_sex", "gender_legal_sex", "patient_gender"),
+        *("gender", "legal_sex", "gender_legal_sex", "patient_gender", "sex_dsc", "sex_desc", "gender_dsc"),
     ),
-    "birth_date": ("date_of_birth", "dob", "birth_dt", "birth_datetime", "birth_year", "year_of_birth"),
-    "death_date": ("date_of_death", "dod", "death_dt", "death_datetime"),
+    "birth_date": (
+        *("date_of_birth", "dob", "birth_dt", "birth_dts", "birth_dttm", "birth_datetime"),
+        *("birth_year", "year_of_birth"),
+    ),
+    "death_date": ("date_of_death", "dod", "death_dt", "death_dts", "death_datetime"),
 }
 # What a column's name looks like, if it may be one that phenokit has not found.
 _LOOKS_LIKE = {
@@ -63,7 +66,7 @@ _LOOKS_LIKE = {
     "value": re.compile(r"(lab|test|numeric)?(result|value)s?(num|number|numeric|value)?"),
     "unit": re.compile(r".*(?<!comm)(units?|uom)(cd|code|name|id|conceptid|sourcevalue)?"),
     "sex": re.compile(r".*((?<!middle)(?<!es)(?<!sus)sex(?!ual)|gender).*|(is)?(fe)?male"),
-    "birth_date": re.compile(r".*(birth(date|dt|day|year)|yob|dob)"),
+    "birth_date": re.compile(r".*(birth(date|dt|day|year|yr).*|ofbirth|yob|dob)"),
 }
 _MAY_BE_SYSTEM = re.compile(r"type|flag|version|source|standard|.*vocab.*|terminology|coding|code(set|sys|scheme)")
 # Of a note that is cut into lines, only the highest version is read.
@@ -129,6 +132,7 @@ class MappedTable:
     ) -> "MappedTable":
         """Map a table by the names of its columns, among which may be several codes or a line number."""
         mapped = cls(table, kind, find_columns(table, kind, options, layout or {}))
+        table.note_column = mapped.columns.get("text", (None,))[0]
         if kind == "codes":
             mapped._find_codes(options)
         elif "line" in mapped.columns and "line" not in options.columns and not mapped._has_line_numbers():
@@ -248,12 +252,12 @@ def _without_footers(raw: pa.RecordBatch, id_column: str, kind: str, account: Ac
 
 def rows_of(tables: Sequence[MappedTable], options: Options) -> Rows:
     """Return the rows of some tables, one after the other. Notes that are cut into lines are joined."""
-    return partial(_rows, tables, options.line_joiner)
+    return partial(_rows, tables, options)
 
 
-def _rows(tables: Sequence[MappedTable], joiner: str | None, account: Accounting) -> Iterator[pa.RecordBatch]:
+def _rows(tables: Sequence[MappedTable], options: Options, account: Accounting) -> Iterator[pa.RecordBatch]:
     batches = chain.from_iterable(table(account) for table in tables)
-    return join_lines(batches, tables[0].table.name, joiner, account) if "line" in tables[0].columns else batches
+    return join_lines(batches, tables[0].table.name, options, account) if "line" in tables[0].columns else batches
 
 
 def warn_of_unused(found: Iterable[tuple[str, dict[str, str]]]) -> None:

@@ -49,10 +49,12 @@ class OptionTypes(TypedDict, total=False):
     system: str | None
     icd_version: int | str | date | None
     system_names: Mapping[str, str] | None
+    sex_names: Mapping[str | int, str] | None
     restore_zeros: bool
     decimal_mark: str | None
     latest_birth_year: int | None
     line_joiner: str | None
+    blank_gaps: bool
     file_names: str | None
     keep_superseded: bool
     note_types: str | Iterable[str] | None
@@ -92,6 +94,15 @@ def _system_names(value: Any) -> dict[str, str]:
     if not isinstance(value, Mapping):
         raise ValueError("no mapping")
     return {canonical_system(str(yours)): canonical_system(str(ours)) for yours, ours in value.items()}
+
+
+def _sex_names(value: Any) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise ValueError("no mapping")
+    names = {str(yours).strip().upper(): str(ours).strip().lower() for yours, ours in value.items()}
+    if not set(names.values()) <= {"female", "male", "f", "m", "unknown"}:
+        raise ValueError("no sex")
+    return {yours.lstrip("0") or "0": ours for yours, ours in names.items()}
 
 
 def _one_or_more(value: Any, setting: ValidationInfo) -> list[Any]:
@@ -158,6 +169,13 @@ class Options(BaseModel):
             give="your names with the systems that they stand for, such as {'billing': 'ICD10CM'}",
         ),
     ] = {}
+    sex_names: Annotated[
+        Annotated[dict[str, str], BeforeValidator(_sex_names)],
+        _about(
+            "What the values of your column of sexes stand for, such as ``{1: 'male', 2: 'female'}``.",
+            give="your values, each with 'female', 'male' or 'unknown', such as {1: 'male', 2: 'female'}",
+        ),
+    ] = {}
     icd_version: Annotated[
         Annotated[str | date, BeforeValidator(_icd_version)] | None,
         _about(
@@ -178,6 +196,9 @@ class Options(BaseModel):
     line_joiner: Annotated[
         StrictStr | None, _about("What goes between the lines of an Epic note.", give="the text to put between lines")
     ] = None
+    blank_gaps: Annotated[
+        StrictBool, _about("Take the lines that a note's numbers skip for blank ones.", give="true or false")
+    ] = False
     file_names: Annotated[
         StrictStr | None,
         _about(

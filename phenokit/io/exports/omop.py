@@ -104,6 +104,11 @@ class _EventRows:
         system = pc.if_else(code.is_valid(), system, _only(has_form, by_id))
         return system, _only(pc.is_in(system, _DIAGNOSES), pc.coalesce(code, self._values))
 
+    def named_icd_value(self) -> Reading:
+        """Read source values that name their own system, such as ``ICD10CM:I10``."""
+        parts = pc.extract_regex(self._values, r"^(?P<system>(?i:ICD-?(?:9|10)(?:-?CM)?)):(?P<code>.+)")
+        return pc.struct_field(parts, "system"), _only(parts.is_valid(), self._values)
+
     def icd_value(self) -> Reading:
         """Read source values that are real diagnoses at their date. Local numbers are so by chance, but few of them."""
         values = _only(pc.and_not(self._icd_source[1].is_null(), self._is_public), self._values)
@@ -161,7 +166,14 @@ def _codes(
 _OTHERWISE = (_EventRows.standard, _EventRows.source, _EventRows.standard_id, _EventRows.value)
 # Code sets name diagnoses and procedures as they were billed, but drugs and tests in the standard RxNorm and LOINC.
 conditions: Transform = partial(
-    _codes, ways=(_EventRows.icd_source, _EventRows.public_source, _EventRows.icd_value, *_OTHERWISE)
+    _codes,
+    ways=(
+        _EventRows.icd_source,
+        _EventRows.public_source,
+        _EventRows.named_icd_value,
+        _EventRows.icd_value,
+        *_OTHERWISE,
+    ),
 )
 procedures: Transform = partial(_codes, ways=(_EventRows.icd_source, _EventRows.public_source, *_OTHERWISE))
 standard: Transform = partial(_codes, ways=(_EventRows.icd_source, _EventRows.dotted_icd_value, *_OTHERWISE))

@@ -99,6 +99,8 @@ def _mapped(table: RawTable, layout: TableLayout, options: Options) -> MappedTab
             mapped.codes = codes
             mapped.columns.pop("code", None)
     mapped.words = layout.words | ({"system": layout.system} if isinstance(layout.system, dict) else {})
+    if options.sex_names:
+        mapped.words = {**mapped.words, "sex": {**layout.words.get("sex", {}), **options.sex_names}}
     if (rule := layout.keep or layout.skip) and table.has(rule.column):
         mapped.columns["tested"] = (rule.column,)
     return mapped

@@ -9,6 +9,7 @@ import pyarrow as pa
 from phenokit.core.errors import InputError
 from phenokit.io.accounting import Accounting
 from phenokit.io.tables.delimited import Delimited
+from phenokit.io.tables.irregular import is_footer
 from phenokit.io.tables.raw import LONGEST_ROW, from_rows, reject_malformed
 
 _END = "[report_end]"
@@ -30,7 +31,7 @@ class Reports(Delimited):
             yield from_rows([fields for _, fields in found], positions), np.array([at for at, _ in found], np.int64)
 
     def _reports(self, piece: str, ended: bool, account: Accounting) -> Iterator[tuple[int, list[str]]]:
-        """Yield the line and fields of the report before an end mark, and of any before it that lack their own."""
+        """Yield the line and fields of the report before an end mark, or of each in a file without marks."""
         pipes = self.position("report_text" if self.has("report_text") else "comments")
         head = rf"(?<=\n)(?=\d+\|(?:[^|\n]*\|){{{pipes - 1}}})(?=.*\|\d+/\d+/\d{{4}} \d+:)"
         reports = re.split(head, piece) if piece.count("|") >= 2 * pipes else [piece]
@@ -40,9 +41,14 @@ class Reports(Delimited):
             self._line += report.count("\n")
             *fields, text = whole.split("|", pipes)
             if len(fields) == pipes and not any("\n" in field for field in fields):
-                if not ended and (self._has_marks or "\n" in text.strip()):
+                is_closed = ended and number == len(reports)
+                if not is_closed and (self._has_marks or "\n" in text.strip()):
                     raise InputError(f"{self.name}, line {line}, has a report without {_END}. Copy the file again.")
-                account.notice(f"reports that end at the next one, without {_END}", ended and number < len(reports))
                 yield line, [*fields, text.strip()]
+            elif whole.strip() and not is_footer([whole]):
+                raise InputError(
+                    f"{self.name}, line {line}, has text that belongs to no report, so one may be cut. "
+                    "Copy the file again."
+                )
             elif whole:
                 reject_malformed(account, line)

@@ -30,6 +30,9 @@ _NO_PATIENT = re.compile(
     r"|(batch|part|chunk|shard|site|export|extract|year|notes?|reports?|data|te?xts?)[-_ =]?\d*",
     re.IGNORECASE,
 )
+# One id: letters and digits in one piece, a prefix and a number, or a UUID.
+_ONE_ID = re.compile(r"[^\W_]+|[A-Za-z]+[-_ ][A-Za-z]*\d[^\W_]*|[\da-fA-F]{8}(-[\da-fA-F]{4}){3}-[\da-fA-F]{12}")
+_OF_A_NOTE = re.compile(r"(?i)note|report|^doc|visit|letter|summary|discharge|^enc(ounter)?[-_ \d]|^file|readme")
 _FILES_PER_PART = 1000
 
 
@@ -134,6 +137,17 @@ def _refuse_folders_that_are_no_patients(folder: Path, names: Sequence[str]) -> 
         )
 
 
+def _refuse_names_that_are_no_patients(folder: Path, names: Sequence[str]) -> None:
+    """Refuse names such as ``11_note2`` that hold more than an id, or none, which would make a patient of each note."""
+    stems = (name.rpartition(".")[0] or name for name in names)
+    whole = [stem for stem in stems if not any(usual.fullmatch(stem) for usual in _USUAL_NAMES)]
+    if len(names) > 1 and (count := sum(bool(_OF_A_NOTE.search(one) or not _ONE_ID.fullmatch(one)) for one in whole)):
+        raise InputError(
+            f"The names of {count:,} files in {folder} do not show whose notes they are. Say where the patient is "
+            "with file_names (--file-names), as in '{patient_id}_*.txt', or '{patient_id}.txt' for the whole name."
+        )
+
+
 def text_parts(folder: Path, paths: Sequence[Path], options: Options) -> list[Part]:
     """Group files into parts. The names decide where a part ends, so that a new file changes only one part."""
     if options.note_types and "{note_type}" not in (options.file_names or ""):
@@ -142,6 +156,7 @@ def text_parts(folder: Path, paths: Sequence[Path], options: Options) -> list[Pa
     names = ["/".join(path.parts[len(folder.parts) :]) for path in paths]
     if not options.file_names:
         _refuse_folders_that_are_no_patients(folder, names)
+        _refuse_names_that_are_no_patients(folder, names)
     for name in names:
         if not groups or zlib.crc32(name.encode(errors="replace")) % _FILES_PER_PART == 0:
             groups.append([])

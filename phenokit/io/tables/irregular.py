@@ -24,6 +24,7 @@ _UNCLOSED = f"opens a quote that is never closed, so the file or the cell may be
 _RUN_TOGETHER = f"has more cells than the header, and may be two rows run together. {_EXPORT_AGAIN}"
 _UNSURE = f"could be a row, or part of a note with separators or line breaks and no quotes. {_EXPORT_AGAIN}"
 _HALF_QUOTED = f"has a stray quote in an id or a date. {_EXPORT_AGAIN}"
+_RAGGED = f"has more or fewer cells than the header, so its columns cannot be told. {_EXPORT_AGAIN}"
 _CUT = "ends before its last column, so the file is cut short. Copy or export it again."
 # What database clients and reports put under a table.
 _FOOTER = re.compile(
@@ -220,7 +221,7 @@ class Irregular:
             lines.append(line)
             start = line.end
         at_end = ended and start >= len(text) and not self._seen.broken_notes
-        while lines and (_is_blank(lines[-1].cells) or (at_end and _is_footer(lines[-1].cells))):
+        while lines and (_is_blank(lines[-1].cells) or (at_end and is_footer(lines[-1].cells))):
             lines.pop()
         return lines
 
@@ -231,7 +232,7 @@ class Irregular:
         if [cell.strip(' "\ufeff') for cell in cells] == self._header:
             return True
         is_empty = self.shape.note is not None and not cells[self.shape.note].strip()
-        return not self._seen.broken_notes and (is_empty or _is_footer(cells))
+        return not self._seen.broken_notes and (is_empty or is_footer(cells))
 
     def _cells(self, lines: list[Record]) -> list[str] | None:
         """Return the cells of a row, or None for lines that hold none."""
@@ -257,15 +258,28 @@ class Irregular:
             cells = self._with_phrases_joined(cells)
         if len(cells) < width and not self._style.pads_rows:
             self._refuse_if_cut(record)
-        is_strange = not self._style.pads_rows and self.shape.is_strange(cells) and not _is_footer(cells)
-        is_fragment = not self._style.pads_rows and (2 * len(cells) <= width or (len(cells) < width and is_strange))
+        is_strange = not self._style.pads_rows and self.shape.is_strange(cells) and not is_footer(cells)
+        is_fragment = not self._style.pads_rows and self._is_fragment(cells, is_strange)
         if len(cells) > width or is_fragment:
+            self._refuse_if_record(cells)
             self._seen.broken_notes |= is_strange and is_fragment
             reject_malformed(self._account, self.row)
             return None
         if is_strange and not self._is_passed_on(cells):
             self._seen.unusual = self._seen.unusual or self.row
         return cells
+
+    def _is_fragment(self, cells: list[str], is_strange: bool) -> bool:
+        """Tell a short line from a row whose empty cells at the end were left off."""
+        shape = self.shape
+        has_anchors = max(shape.usual, default=shape.width) + 1 < len(cells) and not shape.misfits(cells)
+        return len(cells) < shape.width and (is_strange or (2 * len(cells) <= shape.width and not has_anchors))
+
+    def _refuse_if_record(self, cells: list[str]) -> None:
+        """Refuse a line that fits no row, unless it is only a remark. Tables that people type say so themselves."""
+        is_remark = is_footer(cells) or (len(cells) == 1 and self.shape.is_remark(cells[0]))
+        if not (is_remark or self._style.pads_rows):
+            raise self.refusal(_RAGGED)
 
     def _with_phrases_joined(self, cells: list[str]) -> list[str]:
         """Join again a name such as "Asthma, unspecified", if that leaves a row whose ids and dates are in place."""
@@ -293,7 +307,7 @@ class Irregular:
                 if self._open_note is not None and (self._open_note.endswith(":") or self._is_doubtful(cells)):
                     raise self.refusal(_UNSURE)
             return cells
-        if _is_footer(cells):
+        if is_footer(cells):
             reject_malformed(self._account, self.row)
             return None
         self._refuse_if_cut(record)
@@ -342,5 +356,6 @@ def _is_blank(cells: list[str]) -> bool:
     return not any(map(str.strip, cells))
 
 
-def _is_footer(cells: list[str]) -> bool:
+def is_footer(cells: list[str]) -> bool:
+    """Tell what a database client or a report puts under a table."""
     return len(cells[0]) < 200 and bool(_FOOTER.fullmatch(cells[0].strip()))

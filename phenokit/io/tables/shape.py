@@ -30,6 +30,7 @@ _PATIENT = re.compile(r"(pat|patient|person|subject|member)(id|num|number)?|.*mr
 _ID_OR_DATE = re.compile(r"(?!vocabulary|domain|conceptclass).*(id|num|number|date|time)")
 # Too small for a year or a count of days, and not the 0 or the nines that stand for no date.
 _MEASUREMENT = re.compile(r"(?!9+$)[1-9]\d{0,2}|\d{1,3}\.\d+")
+_RULE = re.compile(r"[-=+ ]*")  # as database clients draw under the header
 # No id or date is longer, so a cell of prose is passed over at once.
 _LONGEST_ANCHOR = 100
 
@@ -67,7 +68,7 @@ class RowShape:
         self.width, self.separator, self.note = len(header), separator, note
         patients = [at for at, key in enumerate(keys) if _PATIENT.fullmatch(key)]
         self.expected = [at for at, key in enumerate(keys) if at in patients or _ID_OR_DATE.fullmatch(key)]
-        rows = list(rows)
+        rows = [row for row in rows if not _RULE.fullmatch("".join(row))]
         self.usual = {at: form for at, form in self._first_forms(rows) if self._is_anchor(at, form, patients)}
         self._patient = next((at for at in (*patients, *self.usual) if self.usual.get(at, "date") != "date"), None)
         self._seen = {at: {form} for at, form in self.usual.items()}
@@ -102,6 +103,8 @@ class RowShape:
         misfits, at = self.misfits(cells), self._patient
         if any(self.usual[place] == "date" and _MEASUREMENT.fullmatch(cells[place].strip()) for place in misfits):
             return True
+        if self._is_only_words(cells, misfits):
+            return True
         if at is not None and at < len(cells) and self.usual[at] in _NUMBERED and cells[at].strip():
             form = form_of(cells[at])
             if form is None:  # "Na" may be a missing id, or sodium
@@ -111,6 +114,17 @@ class RowShape:
         # Another source may have letters in all its ids, or in none.
         forms = {form_of(cells[at]) if self.usual[at] in _IDS else None for at in misfits}
         return len(misfits) > 1 and not (len(forms) == 1 and forms <= _IDS)
+
+    def _is_only_words(self, cells: Sequence[str], misfits: list[int]) -> bool:
+        """Tell cells with words for their date, where ids are words too and so prove nothing."""
+        has_numbered_ids = any(form in _IDS for form in self.usual.values())
+        return not has_numbered_ids and any(
+            self.usual[at] == "date" and not re.search(r"\d{4}", cells[at]) for at in misfits
+        )
+
+    def is_remark(self, line: str) -> bool:
+        """Tell a line without the separator that cannot be a row, or the start of one."""
+        return form_of(line) not in _NUMBERED and not self.may_be_row(line)
 
     def _has_coded_id(self, cells: Sequence[str]) -> bool:
         """Tell cells with an id of letters and digits in its place, which a pasted measurement would not be."""

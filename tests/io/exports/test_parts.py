@@ -114,7 +114,7 @@ def test_epic_notes_across_files_and_versions(write, rows, tmp_path):
         "joined to the line before it": 1,
     }
     assert rows(pk.read_notes(tmp_path, line_joiner="|"), "text")[0] == "No|rash \nItchy"
-    with pytest.warns(pk.PhenokitWarning, match="line missing: 1"):
+    with pytest.raises(pk.InputError, match="lacks a line"):
         rows(pk.read_notes(tmp_path / "a.csv"))
 
 
@@ -170,9 +170,12 @@ def test_rpdr(write, rows):
     lines = [header, head(1, 1), '"Itchy | dry\r', "skin", "[report_end]", "", head(2, 2) + "Well", "[report_end]"]
     assert rows(pk.read_notes(write("Prg.txt", *lines))) == ['1 2020-03-04 "Itchy | dry\nskin', "2 2020-03-04 Well"]
     lines = [header, head(1, 1), "Rash", head(2, 2), "Well", "[report_end]"]
-    with pytest.warns(pk.PhenokitWarning, match="end at the next one.*: 1"):
-        assert rows(pk.read_notes(write("Prg.txt", *lines).parent), "patient_id", "text") == ["1 Rash", "2 Well"]
-    with pytest.raises(pk.InputError, match="line 7, has a report without"):
+    with pytest.raises(pk.InputError, match="line 2, has a report without"):
+        rows(pk.read_notes(write("Prg.txt", *lines).parent))
+    lines.insert(3, "[report_end]")
+    with pytest.raises(pk.InputError, match="belongs to no report"):
+        rows(pk.read_notes(write("Prg.txt", *lines, "and gout", "[report_end]")))
+    with pytest.raises(pk.InputError, match="line 8, has a report without"):
         rows(pk.read_notes(write("Prg.txt", *lines, head(3, 3), "Cut")))
 
 

@@ -66,8 +66,8 @@ def test_quotes_escaped_with_a_backslash(tmp_path, text):
     assert read(tmp_path / "t.csv", f'id,day,text\n1,2,"{escaped}"\n3,4,"d"\n') == [["1", "2", text], ["3", "4", "d"]]
 
 
-def test_rows_of_codes_that_do_not_fit_are_counted_by_number(tmp_path):
-    (path := tmp_path / "t.csv").write_text("Title\nid,day,code\n1,2,a\n5,6,e,f\nfragment\n")
+def test_remarks_among_rows_of_codes_are_counted_by_number(tmp_path):
+    (path := tmp_path / "t.csv").write_text("Title\nid,day,code\n1,2,a\nFor research only\nConfidential\n")
     account = Accounting()
     assert [len(batch) for batch in Delimited(path, {"id"}).batches(["code"], account)] == [1]
     assert (account.read, account.skipped) == (3, [("row 4", "malformed row"), ("row 5", "malformed row")])
