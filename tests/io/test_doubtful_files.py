@@ -26,7 +26,7 @@ def test_other_ways_to_number_lines(write, rows, notes):
     assert rows(pk.read_notes(numbered(write, *notes)), "text") == expected
 
 
-@pytest.mark.parametrize("names", [["11_a", "11_b"], ["note_001", "note_002"], ["100-01", "100-02"], ["7", "README"]])
+@pytest.mark.parametrize("names", [["11_a", "11_b"], ["note_001", "note_002"], ["100-01", "100-02"], ["7", "note3"]])
 def test_file_names_that_are_no_ids(write, rows, tmp_path, names):
     for name in names:
         write(f"{name}.txt", "Gout.")

@@ -6,6 +6,7 @@ import pytest
 
 import phenokit as pk
 from phenokit.features.table import FeatureTable
+from phenokit.models.comparators.regression import LassoOnLabels
 
 
 def table(unit, convert=lambda celsius: celsius):
@@ -19,7 +20,7 @@ def table(unit, convert=lambda celsius: celsius):
 
 def test_other_units_are_converted_or_refused(tmp_path):
     celsius, labels = table("Cel")
-    pk.LassoOnLabels(pk.Phenotype("flu", icd="ICD10CM:J11.1")).fit(celsius, labels).save(tmp_path / "model")
+    LassoOnLabels(pk.Phenotype("flu", icd="ICD10CM:J11.1")).fit(celsius, labels).save(tmp_path / "model")
     model = pk.load_model(tmp_path / "model")
     assert "VALUE:heat" in model.top_features("flu")
     fahrenheit, _ = table("[degF]", lambda celsius: celsius * 1.8 + 32)

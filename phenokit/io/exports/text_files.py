@@ -32,7 +32,7 @@ _NO_PATIENT = re.compile(
 )
 # One id: letters and digits in one piece, a prefix and a number, or a UUID.
 _ONE_ID = re.compile(r"[^\W_]+|[A-Za-z]+[-_ ][A-Za-z]*\d[^\W_]*|[\da-fA-F]{8}(-[\da-fA-F]{4}){3}-[\da-fA-F]{12}")
-_OF_A_NOTE = re.compile(r"(?i)note|report|^doc|visit|letter|summary|discharge|^enc(ounter)?[-_ \d]|^file|readme")
+_OF_A_NOTE = re.compile(r"(?i)note|report|^doc|visit|letter|summary|discharge|^enc(ounter)?[-_ \d]|^file")
 _FILES_PER_PART = 1000
 
 
