@@ -51,7 +51,7 @@ _PREGNANCY_OR_NEWBORN = re.compile(r"ICD10CM:[OP]|ICD9CM:(?:6[3-7]|7[67])")
 
 
 @dataclass
-class Findings:
+class CodeSearch:
     """The codes that are taken and those that nearly were, each with the reason, and the names that were searched."""
 
     names: list[str]
@@ -75,10 +75,10 @@ class Findings:
             self.near.setdefault(one, reason)
 
 
-def find_codes(names: Sequence[str], cited: Iterable[tuple[IcdEntry, str]] = ()) -> Findings:
+def find_codes(names: Sequence[str], cited: Iterable[tuple[IcdEntry, str]] = ()) -> CodeSearch:
     """Search the titles and inclusion terms for `names`, add the codes that are `cited`, and map between revisions."""
     homes = [entry for entry in _holding(names) if _is_titled(entry, names)]
-    found = Findings(list(dict.fromkeys([*names, *(name for home in homes for name in _synonyms(home, names))])))
+    found = CodeSearch(list(dict.fromkeys([*names, *(name for home in homes for name in _synonyms(home, names))])))
     homes += [entry for entry in _holding(found.names) if _is_titled(entry, found.names)]
     for entry, source in cited:
         homes.append(entry)
@@ -148,7 +148,7 @@ def _synonyms(home: IcdEntry, names: Sequence[str]) -> list[str]:
     return terms_of(home.title)[:1]
 
 
-def _judge(entry: IcdEntry, found: Findings, blocks: set[str]) -> None:
+def _judge(entry: IcdEntry, found: CodeSearch, blocks: set[str]) -> None:
     """Take or offer an entry whose title or inclusion terms hold a name."""
     if entry in found.taken:
         return
@@ -189,7 +189,7 @@ def _is_unqualified(title: str, names: Sequence[str]) -> bool:
     )
 
 
-def _take_categories(found: Findings, homes: Sequence[IcdEntry]) -> None:
+def _take_categories(found: CodeSearch, homes: Sequence[IcdEntry]) -> None:
     """Where the disease is a category's unspecified code, the other codes of that category are its kinds."""
     for home in homes:
         category = home.parent
@@ -198,7 +198,7 @@ def _take_categories(found: Findings, homes: Sequence[IcdEntry]) -> None:
             found.take(category, f"its unspecified code, {home.code}, names it")
 
 
-def _take_headings(found: Findings) -> None:
+def _take_headings(found: CodeSearch) -> None:
     """Take, by itself, a heading that names the disease and most of whose codes are taken. Some records hold one."""
     for entry in reversed(icd_entries().values()):
         is_mostly_taken = 2 * sum(child in found.taken for child in entry.children) > len(entry.children)
@@ -210,7 +210,7 @@ def _mapped(entry: IcdEntry) -> Iterator[IcdEntry]:
     return (target for way in equivalents().get(entry, ()) for target in way)
 
 
-def _cross_revisions(found: Findings, homes: Sequence[IcdEntry]) -> None:
+def _cross_revisions(found: CodeSearch, homes: Sequence[IcdEntry]) -> None:
     """Take the codes that the mappings make out of taken ones, and offer those that only partly are."""
     for home in homes:
         targets = list(_mapped(home)) if home.system == "ICD9CM" and home in found.taken else []
@@ -229,7 +229,7 @@ def _cross_revisions(found: Findings, homes: Sequence[IcdEntry]) -> None:
         _take_nearest_icd9(found, homes)
 
 
-def _take_nearest_icd9(found: Findings, homes: Sequence[IcdEntry]) -> None:
+def _take_nearest_icd9(found: CodeSearch, homes: Sequence[IcdEntry]) -> None:
     """Take what the disease was coded as before ICD-10, unless that is a code for all that is left over."""
     for code in [code for home in homes for code in home.subtree() if code in found.taken]:
         for entry in _mapped(code):
@@ -244,7 +244,7 @@ def _comes_back(entry: IcdEntry, taken: set[IcdEntry]) -> bool:
     return not is_residual(entry.title) or all(code in taken for code in _mapped(entry))
 
 
-def _offer_neighbours(found: Findings, homes: Sequence[IcdEntry]) -> None:
+def _offer_neighbours(found: CodeSearch, homes: Sequence[IcdEntry]) -> None:
     categories = set(map(_category, homes))
     for entry in icd_entries().values():
         if _category(entry) in categories:

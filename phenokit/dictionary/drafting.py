@@ -14,7 +14,7 @@ import pandas as pd
 from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.core.output import StrPath, atomic_folder
 from phenokit.dictionary.classification import IcdEntry, entry_of, icd_entries
-from phenokit.dictionary.code_search import Findings, find_codes, words_of
+from phenokit.dictionary.code_search import CodeSearch, find_codes, words_of
 from phenokit.dictionary.dictionary import Dictionary
 from phenokit.dictionary.importers.assembly import LONGEST_TERM, as_list
 from phenokit.dictionary.importers.lookup import Listing, in_ontology, in_umls
@@ -168,7 +168,7 @@ def _is_abbreviation(name: str) -> bool:
     return bool(re.fullmatch(r"[A-Z][A-Z\d-]{1,5}", name))
 
 
-def _search(names: Sequence[str], listings: Sequence[Listing]) -> Findings:
+def _search(names: Sequence[str], listings: Sequence[Listing]) -> CodeSearch:
     # "MG" is a term, but says too little to find a title by.
     written_out = [one for one in names[1:] if not _is_abbreviation(one) and terms_of(one)]
     cited = [(entry, one.source) for one in listings for code in one.codes for entry in _entries(*code)]
@@ -192,7 +192,7 @@ def _entries(system: str, code: str) -> list[IcdEntry]:
     return [entry for name, entry in icd_entries().items() if is_heading and name.startswith(column)]
 
 
-def _accept(code: str, found: Findings) -> None:
+def _accept(code: str, found: CodeSearch) -> None:
     start = code.strip().upper().rstrip("*").replace(".", "")
     known = [*found.near, *found.taken]
     entries = [entry for entry in known if len(start) >= len("G70") and entry.code.replace(".", "").startswith(start)]
@@ -220,14 +220,14 @@ def _table(label: str, reasons: Mapping[IcdEntry, str], with_headings: bool) -> 
     )
 
 
-def _terms(label: str, names: Sequence[str], found: Findings) -> pd.DataFrame:
+def _terms(label: str, names: Sequence[str], found: CodeSearch) -> pd.DataFrame:
     """Return the table of terms, where an abbreviation counts only in a note that also writes the disease out."""
     rows = pd.DataFrame(_term_rows(label, names, found), columns=["concept", "name", "group", "term"])
     is_short = rows.term.map(_is_abbreviation)
     return rows.assign(evidence=is_short.map({True: "|".join(rows.term[~is_short & (rows.group == label)]), False: ""}))
 
 
-def _term_rows(label: str, names: Sequence[str], found: Findings) -> Iterator[tuple[str, str, str, str]]:
+def _term_rows(label: str, names: Sequence[str], found: CodeSearch) -> Iterator[tuple[str, str, str, str]]:
     """Yield the disease's names, the other terms of the codes that are its own, and its look-alikes."""
     own = [entry for entry in found.taken if not entry.is_external_cause and entry in found.homes]
     terms: dict[str, str] = {}

@@ -123,10 +123,8 @@ def _terms(file: TextFile, scopes: set[str]) -> Iterator[OboTerm]:
                 term.parents.append(value.partition(" ")[0])
             elif tag == "is_obsolete":
                 term.obsolete = value.startswith("true")
-            elif tag == "xref" and (cui := _CUI.match(value)):
-                term.cuis.add(cui[1])
-            elif tag == "xref" and (icd := _ICD.match(value)):
-                term.codes.append((f"ICD{icd[1]}CM", icd[2]))
+            elif tag == "xref":
+                _add_reference(term, value)
             elif tag.endswith("synonym"):
                 if not (parts := _SYNONYM.match(value)):
                     raise file.error(number, "a synonym needs double quotes around its text. Add them.")
@@ -136,6 +134,13 @@ def _terms(file: TextFile, scopes: set[str]) -> Iterator[OboTerm]:
                     (term.synonyms if scope == "exact" else term.inexact_synonyms).append(_unescaped(parts[1]))
     if term:
         yield term
+
+
+def _add_reference(term: OboTerm, reference: str) -> None:
+    if cui := _CUI.match(reference):
+        term.cuis.add(cui[1])
+    elif icd := _ICD.match(reference):
+        term.codes.append((f"ICD{icd[1]}CM", icd[2]))
 
 
 def _unescaped(text: str) -> str:
