@@ -228,7 +228,8 @@ def _is_whole_section(page: np.ndarray, sentence: _Sentence, section: _Section) 
     body, roles = page[section.body], 0
     for at in range(section.body, _line_stop(page, section.body)):
         roles |= page[at].role
-    return roles & COMMA or body.role & ANSWER or (body.looks & LOWER and is_title(page[sentence.first].looks))
+    is_unlike_next = body.looks & LOWER and is_title(page[sentence.first].looks)
+    return roles & COMMA != 0 or body.role & ANSWER or is_unlike_next
 
 
 @helper
