@@ -10,8 +10,8 @@ FORM = ScorecardForm(
     no_evidence=1.0,
     most_log_odds=30.0,
     least_ratio=1e-6,
-    # What was written down twice outweighs anything inferred: features can divide its odds by e at most.
-    most_against=1.0,
+    # What was written down twice outweighs anything inferred: features can only add to it.
+    most_against=0.0,
 )
 ICD, NLP, TERMS = FORM.icd, FORM.nlp, FORM.nlp.stop
 

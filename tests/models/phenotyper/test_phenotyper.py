@@ -172,7 +172,7 @@ def test_no_feature_overturns_repeated_mentions_and_negative_weights_are_shown()
     plain = (counts[:1] * 0).assign(HU=20, NLP=2)
     opposed = plain.assign(**dict.fromkeys(against.index, 20))
     before, after = logit(model.predict_proba(pd.concat([plain, opposed]))["disease"])
-    assert before - after == pytest.approx(1)
+    assert after == pytest.approx(before)
     table = model.explain(opposed, "disease", "P000000")
     assert table.loc["(repeated evidence)", "contribution"] > 1
     assert table["contribution"].sum() == pytest.approx(after)
