@@ -30,7 +30,7 @@ def test_the_sheet_has_the_evidence_and_hides_the_score(clinic, charts, tmp_path
     assert (
         abs(clinic.probabilities.loc[sheet.index, clinic.name].reset_index(drop=True).corr(pd.Series(range(60)))) < 0.4
     )
-    assert sheet.loc["007", "codes"] == "ICD10CM:J45.9: 4 days, 2010-03-04 to 2013-03-04"
+    assert sheet.loc["007", "codes"] == "ICD10CM:J45.9 Other and unspecified asthma: 4 days, 2010-03-04 to 2013-03-04"
     assert sheet.loc["007", "notes"].splitlines()[1:] == ["2010-03-04 Mother has asthma.", "2011-03-04 No asthma."]
     cells = [cell for row in openpyxl.load_workbook(tmp_path / "review.xlsx").active for cell in row if cell.value]
     assert {cell.data_type for cell in cells} == {"s"}
