@@ -6,6 +6,7 @@ review sheet and a cohort. Its folder ``expected`` holds what that release's com
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -77,7 +78,9 @@ def test_a_run_of_0_1_0_gives_what_it_gave(upgrade):
     upgrade()
     phenokit("evaluate study.toml --out accuracy.csv --report report.html")
     pd.testing.assert_frame_equal(table("accuracy.csv"), table("expected/accuracy.csv"))
-    assert phenokit("explain study.toml --patient 003") == Path("expected/explanation.txt").read_text()
+    # 0.1.0 gave codes without their names.
+    explanation = re.sub(r"(?m)(ICD\w+:[\w.]+) \(.*\)$", r"\1", phenokit("explain study.toml --patient 003"))
+    assert explanation == Path("expected/explanation.txt").read_text()
 
     phenokit("export study.toml --tool regenie --out regenie.tsv")  # of the cohort that 0.1.0 saved
     assert Path("regenie.tsv").read_text() == Path("expected/regenie.tsv").read_text()
