@@ -102,3 +102,23 @@ def test_an_omop_source_value_that_names_its_system(write, rows):
     header = "person_id,condition_concept_id,condition_start_date,condition_source_value"
     path = write("condition_occurrence.csv", header, "1,0,2019-02-03,ICD9:V10.3", "1,0,2019-02-03,own:12")
     assert rows(pk.read_codes(path), "system", "code") == ["ICD9CM V10.3", "LOCAL OWN:12"]
+
+
+@pytest.mark.parametrize("line", ["1,1,2021-02-03,,is denied", ",1,2021-02-03,2,is denied"])
+def test_a_line_that_has_no_place_in_its_note(write, rows, line):
+    with pytest.raises(pk.InputError, match="row 3, has text but lacks"):
+        rows(pk.read_notes(write("n.csv", LINES, "1,1,2021-02-03,1,Asthma", line)))
+
+
+def test_hashed_ids_may_by_chance_be_words_numbers_or_dates(write, rows):
+    ids = [*(f"9f{n}a07c3" for n in range(8)), "deadbeef", "12345678", "4dec1234"]
+    lines = ["patient_id,date,text", *(f"{patient},2021-02-03,Gout" for patient in ids)]
+    assert rows(pk.read_notes(write("n.csv", *lines)), "patient_id") == ids
+    with pytest.raises(pk.InputError, match="Export it again"):
+        rows(pk.read_notes(write("n.csv", *lines, "Potassium,2021-02-03,low")))
+
+
+def test_a_remark_with_a_comma_under_codes(write, rows):
+    path = write("c.csv", CODES, "1,2021-02-03,E11.90G", "2,2021-02-03,S72.001G", "Holds PHI, do not forward.")
+    with pytest.warns(pk.PhenokitWarning, match="malformed row: 1"):
+        assert rows(pk.read_codes(path), "code") == ["E11.90", "S72.001G"]

@@ -21,7 +21,10 @@ _BARE = re.compile(r"[A-Z]?[\d.]+")
 # Daggers and asterisks, as signs or as the letters D and A; and the German marks for certain, left, right and both.
 _MARKS = re.compile(r"(?:\s*[†‡+*!]|\s+[ADGLRB]\b)+$")
 # The NHS fills a code of three characters with X or a dash, and may put a dagger's or an asterisk's letter after that.
-_FILLED = re.compile(r"([A-Z]\d\d)\.?[X-]+[AD\d]?|([A-Z]\d\d\.?\d)[AD-]|([A-Z]\d\d\.?\d+)X+")
+# The German marks may follow the code without a space.
+_FILLED = re.compile(
+    r"([A-Z]\d\d)\.?[X-]+[AD\d]?|([A-Z]\d\d\.?\d)[AD-]|([A-Z]\d\d\.?\d+)X+|([A-Z]\d\d\.\d\d?)(?:G[LRB]?|[LR])"
+)
 _BETWEEN_CODES = re.compile(r"\s*[,;|\n]\s*|(?<=[†+*])\s*(?=[A-Za-z]\d)|\s+(?=[A-Za-z]\d\d|\d{3})")
 _ARRAY = re.compile(r"\[.*\]|\{.*\}")  # as Python, JSON and PostgreSQL write a list
 _SHORT = {"ICD9CM": re.compile(r"(\d\d?)(\.\d\d?)?"), "ICD9PROC": re.compile(r"(\d)(\.\d\d?)")}

@@ -132,12 +132,20 @@ def _lines(batch: pa.RecordBatch, name: str, account: Accounting) -> Iterator[tu
     if (is_null := pc.match_substring_regex(text, f"^{MISSING_TEXT.pattern}$")).true_count:
         text = pc.if_else(is_null, "", text)
     placed = pc.and_(note.is_valid(), line.is_valid())
+    if len(astray := batch[ROW].filter(pc.and_not(pc.xor(note.is_valid(), line.is_valid()), is_null))):
+        raise InputError(
+            f"{name}, row {astray[0]}, has text but lacks its note id or its line number, so a note may be cut. "
+            "Fill it in, or export the notes again."
+        )
     empty = pc.and_(pc.and_(note.is_null(), cells("patient_id").is_null()), is_null)
     account.read -= empty.true_count
     if lost := batch[ROW].filter(pc.invert(pc.or_(placed, empty))).to_pylist():
         account.reject("no note id or line number", (f"row {row}" for row in lost), len(lost))
     columns = [note, Numbers()(cells("version")), line, pc.utf8_length(text), batch[ROW], *map(cells, _DETAILS), text]
-    return zip(*(column.filter(placed).to_pylist() for column in columns), strict=True)
+    if placed.false_count:
+        columns = [column.filter(placed) for column in columns]
+    # NumPy makes Python's values several times as fast as Arrow does. SQLite takes its NaN for NULL.
+    return zip(*(column.to_numpy(zero_copy_only=False).tolist() for column in columns), strict=True)
 
 
 def _cuts(store: sqlite3.Connection) -> _Cuts:

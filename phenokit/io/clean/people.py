@@ -26,6 +26,7 @@ _SEXES = {
 }
 _OTHER_SEXES = re.compile(
     r"o|ot|other|x|a|ambiguous|intersex|non-?binary|8551|8521|8570|.*prefer not to.*|.*none of these.*|declined|refused"
+    r"|trans.*|(choose )?not .*|unspecified|undisclosed|unable to .*"
 )
 # Of several periods of observation, the record runs from the first start to the last end.
 _EXTREMES = {"record_start": "ascending", "record_end": "descending"}

@@ -277,7 +277,7 @@ class Irregular:
 
     def _refuse_if_record(self, cells: list[str]) -> None:
         """Refuse a line that fits no row, unless it is only a remark. Tables that people type say so themselves."""
-        is_remark = is_footer(cells) or (len(cells) == 1 and self.shape.is_remark(cells[0]))
+        is_remark = is_footer(cells) or self.shape.is_remark(self.shape.separator.join(cells))
         if not (is_remark or self._style.pads_rows):
             raise self.refusal(_RAGGED)
 

@@ -4,6 +4,7 @@ Ids and dates keep their form from row to row. The columns that hold them are th
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -31,6 +32,8 @@ _ID_OR_DATE = re.compile(r"(?!vocabulary|domain|conceptclass).*(id|num|number|da
 # Too small for a year or a count of days, and not the 0 or the nines that stand for no date.
 _MEASUREMENT = re.compile(r"(?!9+$)[1-9]\d{0,2}|\d{1,3}\.\d+")
 _RULE = re.compile(r"[-=+ ]*")  # as database clients draw under the header
+# Hashed and random ids have one length, and any form by chance. Shorter ones would pass too many words.
+_SCRAMBLED, _SHORTEST_HASH, _FEWEST_HASHES = re.compile(r"\d[A-Za-z]"), 8, 5
 # No id or date is longer, so a cell of prose is passed over at once.
 _LONGEST_ANCHOR = 100
 
@@ -49,6 +52,13 @@ def form_of(cell: str | None) -> str | None:
         return None
     found = _FORM.fullmatch(cell)
     return list(_FORMS)[found.lastindex - 1] if found and found.lastindex else "prose"
+
+
+def _hash_length(cells: list[str]) -> int | None:
+    """Return the length of ids that are hashed or random, or None for other ids."""
+    lengths = Counter(len(cell) for cell in cells if _SCRAMBLED.search(cell) and form_of(cell) != "date")
+    length, count = next(iter(lengths.most_common(1)), (0, 0))
+    return length if length >= _SHORTEST_HASH and count >= max(_FEWEST_HASHES, len(cells) / 2) else None
 
 
 class RowShape:
@@ -72,7 +82,10 @@ class RowShape:
         self.usual = {at: form for at, form in self._first_forms(rows) if self._is_anchor(at, form, patients)}
         self._patient = next((at for at in (*patients, *self.usual) if self.usual.get(at, "date") != "date"), None)
         self._seen = {at: {form} for at, form in self.usual.items()}
-        self.learn(row for row in rows if len(row) == self.width)
+        self.learn(whole := [row for row in rows if len(row) == self.width])
+        self._hashed = {at: length for at in self.usual if (length := _hash_length([row[at] for row in whole]))}
+        for at in self._hashed:
+            self._seen[at] |= {"word", *_IDS}
 
     def _first_forms(self, rows: list[Sequence[str]]) -> list[tuple[int, str]]:
         first: dict[int, str] = {}
@@ -96,7 +109,8 @@ class RowShape:
 
     def misfits(self, cells: Sequence[str]) -> list[int]:
         """Return the anchors among `cells` that hold a value of an unusual form."""
-        return [at for at, form in self.usual.items() if at < len(cells) and form_of(cells[at]) not in (form, None)]
+        unusual = (at for at, form in self.usual.items() if at < len(cells) and form_of(cells[at]) not in (form, None))
+        return [at for at in unusual if len(cells[at]) != self._hashed.get(at) or " " in cells[at]]
 
     def is_strange(self, cells: Sequence[str]) -> bool:
         """Tell cells that are hardly a row's: words for an id, a measurement for a date, or two misfits."""
@@ -123,8 +137,10 @@ class RowShape:
         )
 
     def is_remark(self, line: str) -> bool:
-        """Tell a line without the separator that cannot be a row, or the start of one."""
-        return form_of(line) not in _NUMBERED and not self.may_be_row(line)
+        """Tell a line of words that cannot be a row or the start of one. In prose, a space follows a separator."""
+        first, *others = line.split(self.separator)
+        is_worded = form_of(first) not in _NUMBERED and all(cell.startswith(" ") for cell in others)
+        return is_worded and "date" not in map(form_of, others) and not self.may_be_row(line)
 
     def _has_coded_id(self, cells: Sequence[str]) -> bool:
         """Tell cells with an id of letters and digits in its place, which a pasted measurement would not be."""
