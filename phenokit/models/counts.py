@@ -33,7 +33,7 @@ class FittedColumns(Stored):
 
     format = Format(
         "phenokit.columns",
-        migrations=(adding(shares=None, surrogate_shares=None, vocabularies=None, typical=None, units=None),),
+        migrations=(adding(shares=None, surrogate_shares=None, vocabularies=None, typical=None), adding(units=None)),
     )
 
     names: pd.Index

@@ -112,7 +112,7 @@ class TestValues:
     def test_unmeasured_is_typical_and_not_zero(self, measured, shift, tmp_path):
         counts, model = measured
         typical = np.expm1(np.log1p(counts["VALUE:lab"]).mean())
-        patient = counts.query("ICD == 1").iloc[[0] * 4].reset_index(drop=True)
+        patient = counts.query("ICD == 1 and NLP == 0").iloc[[0] * 4].reset_index(drop=True)
         patient["VALUE:lab"] = [np.nan, typical, 0, 90]
         model.save(tmp_path / "model")
         unknown, usual, zero, high = logit(pk.load_model(tmp_path / "model").predict_proba(patient)["disease"])
