@@ -106,7 +106,8 @@ class Reader:
         sentences, headers, header = outline.sentences, outline.titles, outline.title_of
         attributes = self._find_attributes(tokens, words)
         loose = self._unbroken(loose, tokens, words, sentences, headers)
-        mentions = self._settle(exact, _leaving_attributes(loose, is_matched, attributes), inner, tokens, words)
+        loose = _leaving_attributes(loose, is_matched, attributes)
+        mentions = self._resolve_overlaps(exact, loose, inner, tokens, words)
         if not len(mentions):
             return None
         targets = mentions.spans
@@ -188,8 +189,10 @@ class Reader:
         is_clear = totals(Spans.join(cues, headers).covered(len(tokens)), spans) == 0
         return list(compress(loose, is_clear & (sentence == tokens.sentence[spans.stop - 1])))
 
-    def _settle(self, exact: Matches, loose: list[Loose], inner: Spans, tokens: Tokens, words: Words) -> Matches:
-        """Return the mentions, in text order."""
+    def _resolve_overlaps(
+        self, exact: Matches, loose: list[Loose], inner: Spans, tokens: Tokens, words: Words
+    ) -> Matches:
+        """Return the matches that become mentions, in text order."""
         stays, loose = settle(exact.spans, loose, self._terms.concept)
         mentions = Matches.in_text_order(exact[stays], Matches.of_loose(loose))
         if len(shared := self._terms.sharing(mentions, tokens, words)):

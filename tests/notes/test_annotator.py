@@ -209,7 +209,7 @@ def test_forgetting_and_chunking_change_nothing(annotator, monkeypatch):
     monkeypatch.setattr(annotator_module, "_CHUNK_BYTES", 100)
     forgetful = pk.Annotator(TERMS)
     assert mentions(forgetful, *texts) == expected
-    assert len(forgetful._engine.reader.lexicon._rows) < 40
+    assert len(forgetful._engine.reader.lexicon._met) < 40
 
 
 def test_threads_and_copies_agree(annotator):

@@ -126,7 +126,7 @@ class Clauses:
         word, roles = tokens.word[positions], np.zeros(len(tokens.words), np.int32)
         roles[word] = 1
         used = np.flatnonzero(roles)
-        roles[used] = list(map(_role_of, map(tokens.words.__getitem__, used.tolist())))
+        roles[used] = list(map(_role_of, tokens.words.take(used)))
         return roles[word]
 
     def locate(self, spans: Spans) -> Spans:

@@ -80,7 +80,9 @@ class Bags:
         # Most candidates are one word that shares a root with a term, and few such words can stand for it.
         alone = np.flatnonzero(new & ~headed & (found.stop - found.first == 1))
         distinct, position = np.unique(tokens.word[found.first[alone]], return_inverse=True)
-        new[alone] = np.array([bool(conditions_named(fold(tokens.words[word]))) for word in distinct], bool)[position]
+        new[alone] = np.array([bool(conditions_named(fold(word))) for word in tokens.words.take(distinct)], bool)[
+            position
+        ]
         return list(map(WordSet, *(field[new].tolist() for field in fields)))
 
     def spellings(self, bag: int) -> list[int]:

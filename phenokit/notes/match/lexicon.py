@@ -14,11 +14,11 @@ from phenokit.notes.match.patterns import OTHER
 from phenokit.notes.match.roots import FAMILIES, SHARED_LETTERS, root
 from phenokit.notes.spelling import Speller
 from phenokit.notes.text.tokens import GLUED, JOINER, POSSESSIVE, Tokens
+from phenokit.notes.text.word_table import WordTable
 from phenokit.notes.text.words import PUNCT, SPACED, fold, shape, stem, unpluralized
 
-# Past this many remembered words the memory starts afresh, so it stays flat over any number of notes.
-_MOST_WORDS = 300_000
-_LONGEST_REMEMBERED = 64
+# Past this many remembered words or bytes the memory starts afresh, so it stays flat over any number of notes.
+_MOST_WORDS, _MOST_BYTES = 300_000, 8_000_000
 _HYPHEN = re.compile(r"-\s*")
 # The columns of the memory, in the order of the fields of `Words`.
 _COLUMNS = _TERM, _CUE, _SHAPE, _EDITS, _CASED, _ROOT, _CLASS = range(7)
@@ -56,9 +56,7 @@ class Lexicon:
         self._root_starts: set[str] = set()
         self._root_of_stem = np.zeros(0, np.int32)
         self._cased: dict[str, int] = {}
-        self._rows: dict[str, int] = {}
-        self._table = np.empty((0, len(_COLUMNS)), np.int32)
-        self._filled = 0
+        self._forget()
 
     def __len__(self) -> int:
         return len(self._stems) + 1
@@ -92,23 +90,27 @@ class Lexicon:
 
     def read(self, tokens: Tokens) -> Words:
         """Look every token up."""
-        if self._filled > _MOST_WORDS:
-            self._rows, self._table, self._filled = {}, self._table[:0].copy(), 0
-        rows = np.fromiter(map(self._rows.get, tokens.words, repeat(-1)), np.intp, len(tokens.words))
-        if len(new := np.flatnonzero(rows < 0)):
-            rows[new] = self._remember([tokens.words[position] for position in new.tolist()])
+        rows = self._remember(tokens.words)
+        table = self._table.take(rows, axis=0)
         numbers, letters = np.empty((_CLASS, len(tokens)), np.int32), np.empty(len(tokens), np.uint8)
-        _spread(self._table[rows], tokens.word, tokens.kind, tokens.gap, self._cues.get("-", OTHER), numbers, letters)
+        _spread(table, tokens.word, tokens.kind, tokens.gap, self._cues.get("-", OTHER), numbers, letters)
         term, cue, shapes, edits, cased, roots = numbers
         return Words(term, cue, shapes, edits, cased, roots, letters)
 
-    def _remember(self, words: list[str]) -> range:
-        rows = range(self._filled, self._filled + len(words))
-        if rows.stop > len(self._table):
-            self._table = np.resize(self._table, (2 * rows.stop, len(_COLUMNS)))
-        self._table[rows.start : rows.stop] = self._look_up(words)
-        self._filled = rows.stop
-        self._rows.update({word: row for word, row in zip(words, rows, strict=True) if len(word) < _LONGEST_REMEMBERED})
+    def _forget(self) -> None:
+        self._met, self._table, self._filled = WordTable(), np.empty((0, len(_COLUMNS)), np.int32), 0
+
+    def _remember(self, words: WordTable) -> np.ndarray:
+        """Return the row of each word in the memory, after looking up those that are new."""
+        was_interrupted = self._filled < len(self._met)
+        if was_interrupted or self._filled > _MOST_WORDS or self._met.size > _MOST_BYTES:
+            self._forget()
+        rows = words.numbers_in(self._met)
+        if new := self._met.take(np.arange(self._filled, len(self._met))):
+            if len(self._met) > len(self._table):
+                self._table = np.resize(self._table, (2 * len(self._met), len(_COLUMNS)))
+            self._table[self._filled : len(self._met)] = self._look_up(new)
+            self._filled = len(self._met)
         return rows
 
     def _look_up(self, words: list[str]) -> np.ndarray:

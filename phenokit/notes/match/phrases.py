@@ -68,7 +68,7 @@ class Phrases:
         kept = tokens.kind < JOINER
         spelling, word = tokens.note[kept], tokens.word[kept]
         used = np.flatnonzero(np.bincount(word, minlength=len(tokens.words)))
-        self.words = [tokens.words[position] for position in used.tolist()]
+        self.words = tokens.words.take(used)
         ids = np.zeros(len(tokens.words), np.int64)
         ids[used] = lexicon.add(self.words)
         word, sizes = ids[word].astype(np.int32), np.bincount(spelling, minlength=len(row))
@@ -145,6 +145,8 @@ def _walk(text: _TermText, trie: _Trie, found: np.ndarray) -> int:
     """Add the phrases that start at each token to `found`, and return their number."""
     count = 0
     for first in range(len(text.term)):
+        if _child(trie, _ROOT, text.term[first]) == _ROOT and not _opens_compound(text, first):
+            continue
         if text.kind[first] >= JOINER or _is_code_part(text, first, first):
             continue
         # A second pass reads "hyper-tension" as one word, and is made only if the first met such a word.

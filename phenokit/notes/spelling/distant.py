@@ -11,6 +11,7 @@ import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA, Prefix
 
+from phenokit.core.jit import kernel
 from phenokit.dictionary.words import by_length, word_list
 from phenokit.notes.spelling import forms
 from phenokit.notes.spelling.index import LONGEST
@@ -21,7 +22,6 @@ _EDITS = 2
 # A longer word may have three, if its letters are only out of order or one is doubled: "anitiboitc".
 _MOST_EDITS, _SHORTEST_FOR_MOST = 3, 10
 _LETTER_BITS = 32  # the code of a small letter, modulo this, is its place in the alphabet
-_FEW = 100  # words, which are measured sooner than they are sifted
 _ENDING = 2  # letters
 _VOWELS, _DOUBLED = re.compile("[aeiouy]"), re.compile(r"(.)(?=\1)")
 
@@ -38,13 +38,7 @@ class LongWords:
         """Return the words within two edits of `word`. If some have just its letters, return only those."""
         low = bisect_left(self._starts, _start(word) - _EDITS)
         high = bisect_right(self._starts, _start(word) + _EDITS)
-        choices = self._words[low:high]
-        if len(choices) > _FEW:
-            # An edit takes away one letter and brings one, at most. Each step here clears one bit.
-            unshared = self._letters[low:high] ^ sum(1 << (ord(letter) % _LETTER_BITS) for letter in set(word))
-            for _ in range(2 * _EDITS):
-                unshared &= unshared - 1
-            choices = choices[unshared == 0]
+        choices = self._words[_sift(self._letters, low, high, word.encode())]
         if not len(choices):
             return []
         reach = _MOST_EDITS if len(word) >= _SHORTEST_FOR_MOST else _EDITS
@@ -65,6 +59,23 @@ def _letters(words: list[str]) -> np.ndarray:
         letters = block.view(np.uint8).reshape(len(block), -1)
         bits[positions] = np.bitwise_or.reduce(1 << (letters % _LETTER_BITS).astype(np.int32), axis=1)
     return bits
+
+
+@kernel()
+def _sift(letters: np.ndarray, low: int, high: int, word: bytes) -> np.ndarray:
+    """Return the positions from `low` to `high` whose set of `letters` may be two edits from that of `word`."""
+    own = 0
+    for letter in word:
+        own |= 1 << (letter % _LETTER_BITS)
+    kept, count = np.empty(high - low, np.intp), 0
+    for position in range(low, high):
+        # An edit takes away one letter and brings one, at most. Each step here clears one bit.
+        unshared = letters[position] ^ own
+        for _ in range(2 * _EDITS):
+            unshared &= unshared - 1
+        kept[count] = position
+        count += unshared == 0
+    return kept[:count]
 
 
 def _is_near_undoubled(word: str, other: str) -> bool:

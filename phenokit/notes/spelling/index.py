@@ -1,15 +1,14 @@
 """Finding, among many words, the few that may be one edit from a given one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-import numpy.typing as npt
 
-from phenokit.dictionary.words import by_length
+from phenokit.core.jit import kernel
+from phenokit.notes.text.spans import ranges
 
 LONGEST = 40
 
-_ID_BITS = np.uint64(26)
 _ID_MASK = np.uint64(2**26 - 1)
 _WEIGHTS = np.random.default_rng(0).integers(0, 2**64, LONGEST + 1, dtype=np.uint64)
 
@@ -24,33 +23,44 @@ class NearWords:
 
     def __init__(self, words: Sequence[str], edits: bool = True) -> None:
         self._edits = edits
-        entries = [(hashes | positions[:, None]).ravel() for positions, hashes in self._hashes(words)]
-        self._entries = np.sort(np.concatenate([np.zeros(0, np.uint64), *entries]))
+        self._entries = self._enter(words)
 
     def find(self, words: Sequence[str]) -> list[set[int]]:
         """Return, for each of `words`, the positions of the indexed words that share a form with it."""
         found: list[set[int]] = [set() for _ in words]
-        for positions, hashes in self._hashes(words):
-            starts = self._entries.searchsorted(hashes.ravel())
-            counts = self._entries.searchsorted(hashes.ravel() | _ID_MASK, side="right") - starts
-            if counts.any():
-                entries = np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())
-                askers = positions.repeat(hashes.shape[1]).repeat(counts)
-                for asker, near in zip(askers.tolist(), (self._entries[entries] & _ID_MASK).tolist(), strict=True):
-                    found[asker].add(near)
+        asked = self._enter(words)
+        starts = self._entries.searchsorted(asked & ~_ID_MASK)
+        form, entry = ranges(starts, self._entries.searchsorted(asked | _ID_MASK, side="right"))
+        askers, offered = asked[form] & _ID_MASK, self._entries[entry] & _ID_MASK
+        for asker, near in zip(askers.tolist(), offered.tolist(), strict=True):
+            found[asker].add(near)
         return found
 
-    def _hashes(self, words: Sequence[str]) -> Iterator[tuple[npt.NDArray[np.uint64], npt.NDArray[np.uint64]]]:
-        for positions, block in by_length(words):
-            length = block.itemsize
-            if length > LONGEST:
-                continue
-            letters = block.view(np.uint8).reshape(-1, length).astype(np.uint64)
-            weighted = letters * _WEIGHTS[1 : length + 1]
-            running = weighted.cumsum(axis=1)
-            hashes = running[:, -1:]
-            if self._edits:
-                # Without one letter, those before it keep their weights and those after it move up by one.
-                moved = (letters * _WEIGHTS[:length]).cumsum(axis=1)
-                hashes = np.hstack([hashes, running - weighted + moved[:, -1:] - moved])
-            yield np.array(positions, dtype=np.uint64), hashes >> _ID_BITS << _ID_BITS
+    def _enter(self, words: Sequence[str]) -> np.ndarray:
+        """Return the entries of the forms of `words`, sorted."""
+        letters = np.frombuffer("".join(words).encode("ascii", "replace"), np.uint8)
+        lengths = np.fromiter(map(len, words), np.intp, len(words))
+        entries = np.empty(len(words) + len(letters) * self._edits, np.uint64)
+        return np.sort(entries[: _hash_forms(letters, lengths, self._edits, entries)])
+
+
+@kernel()
+def _hash_forms(letters: np.ndarray, lengths: np.ndarray, edits: bool, entries: np.ndarray) -> int:
+    """Fill `entries` and return their number. A hash is the sum of the letters, each times the weight of its place."""
+    count, stop = 0, 0
+    for position in range(len(lengths)):
+        start, stop = stop, stop + lengths[position]
+        if not 0 < stop - start <= LONGEST:
+            continue
+        whole = np.uint64(0)
+        for at in range(start, stop):
+            whole += letters[at] * _WEIGHTS[at - start + 1]
+        entries[count] = whole & ~_ID_MASK | np.uint64(position)
+        count += 1
+        # Without one letter, those before it keep their weights and those after it move up by one.
+        for at in range(stop - 1, start - 1, -1) if edits else range(0):
+            whole -= letters[at] * _WEIGHTS[at - start + 1]
+            entries[count] = whole & ~_ID_MASK | np.uint64(position)
+            whole += letters[at] * _WEIGHTS[at - start]
+            count += 1
+    return count

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from phenokit.core.jit import helper, kernel
+from phenokit.notes.text.word_table import PADDING, WordTable
 
 # The white space before a token. WIDE is a tab or several spaces, which is what a flattened line break leaves.
 GLUED, SPACE, WIDE, LINE, BLANK, NOTE = range(6)
@@ -25,6 +26,7 @@ _RETURN, _LINE_FEED, _SOFT_HYPHEN, _ZERO_WIDTH_SPACE = map(ord, "\r\n\u00ad\u200
 _I, _N, _O, _S, _T, _U, _X = b"inostux"
 _LOWER_CASE_BIT = ord("a") - ord("A")
 _TAB_WIDTH = 4
+_TOKENS_PER_WORD = 8  # in a chunk of notes, about one token in ten is a word not yet met there
 _DEEPEST_INDENT = 255  # the most that a byte holds
 _SHORTEST_BEFORE_TIMES = 3  # letters; shorter words, such as "Rx" and "Pax", keep their x
 
@@ -62,7 +64,7 @@ class Tokens:
     indent: np.ndarray
     kind: np.ndarray
     word: np.ndarray
-    words: list[str]
+    words: WordTable
     sentence: np.ndarray = field(init=False)
 
     def __len__(self) -> int:
@@ -78,7 +80,7 @@ def tokenize(texts: pa.Array) -> Tokens:
 
     Examples
     --------
-    >>> tokenize(pa.array(["Doesn't have Crohn's; B12 low"])).words
+    >>> list(tokenize(pa.array(["Doesn't have Crohn's; B12 low"])).words)
     ['Does', "n't", 'have', 'Crohn', "'s", ';', 'B', '12', 'low']
     """
     texts = texts.cast(pa.large_string())
@@ -87,13 +89,12 @@ def tokenize(texts: pa.Array) -> Tokens:
     _, offsets, buffer = texts.buffers()
     bounds = np.frombuffer(offsets, np.int64)[texts.offset : texts.offset + len(texts) + 1]
     # The padding lets the kernel look a few bytes ahead without a check.
-    data = np.concatenate([np.frombuffer(buffer or b"", np.uint8)[bounds[0] : bounds[-1]], np.zeros(8, np.uint8)])
+    data = np.append(np.frombuffer(buffer or b"", np.uint8)[bounds[0] : bounds[-1]], np.zeros(PADDING, np.uint8))
     columns = _TokenArrays(*np.empty((3, len(data)), np.uint8), *np.empty((7, len(data)), np.int32))
     count = _split(data, bounds - bounds[0], _classes(), columns)
     gap, indent, kind, byte_start, byte_end, start, end, note, word_start, word_end = (c[:count] for c in columns)
-    encoded = gather(data, word_start, word_end).dictionary_encode()
-    word = encoded.indices.to_numpy().astype(np.intp)
-    words = encoded.dictionary.to_numpy(zero_copy_only=False).tolist()
+    words = WordTable(count // _TOKENS_PER_WORD)
+    word = words.number(data, word_start, word_end)
     return Tokens(data, byte_start, byte_end, start, end, note, gap, indent, kind, word, words)
 
 

@@ -63,10 +63,18 @@ _MARK = rf"[:=~≈()@*|]|{_COMMA}|{_DASH}"
 _SPACE = r"(?:[^\S\n]|\n(?=[^\S\n]*(?:[a-z]+\s[^\n]*|[<>]?\d[\d./]*+(?<!\.)(?: ?[a-z%][\w/]*)?[^\S\n]*\.?)(?:\n|$)))*+"
 
 
+def gap(text: str, top: float) -> re.Match[str]:
+    """Match the words, if any, that link a name to its number. A score out of `top`, such as 12/27, is no date."""
+    # The pattern is slow to compile, so a measurement gets one of its own only when a text may hold such a score.
+    out_of = f"/{top:g}"
+    found = _gap_pattern(out_of if out_of in text else "").match(text)
+    assert found is not None  # it may be empty
+    return found
+
+
 @cache
-def gap(top: float) -> re.Pattern[str]:
-    """Return the words that may link a name to its number. A score out of `top`, such as 12/27, is no date."""
-    date = rf"(?!\d+/{top:g}\b(?!/))(?:{_DATE})"
+def _gap_pattern(out_of: str) -> re.Pattern[str]:
+    date = rf"(?!\d+{re.escape(out_of)}\b(?!/))(?:{_DATE})" if out_of else _DATE
     items = [date, _RANGED, _METHOD, _AGAINST_GOAL, _LINKING, _CHANGED, _NORMAL_RANGE, _BRACKETS, _MARK]
     return _compile(rf"(?:{_SPACE}(?:{'|'.join(items)})){{0,14}}+{_SPACE}")
 

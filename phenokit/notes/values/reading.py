@@ -73,8 +73,7 @@ def _names_another_measurement(up_to_name: str, measure: Measure) -> bool:
 
 
 def _after_name(before: str, after: str, measure: Measure) -> _Figure | None:
-    gap = phrases.gap(measure.high).match(after)
-    assert gap is not None  # it may be empty
+    gap = phrases.gap(after, measure.high)
     if found := _read_span(after, gap, measure):
         if _is_not_a_result(before, gap[0], after, found):
             return None
