@@ -165,10 +165,12 @@ def test_labels_are_found_in_any_case_and_wrong_ones_leave_the_last_run_whole(st
     assert (done.out / "report.html").exists()
 
 
-@pytest.mark.parametrize(("icd", "message"), [("ICD10CM:J45", r"add \*"), ("ICD10CM:Q99*", "mentions alone")])
-def test_codes_that_match_nothing_are_pointed_out(study, icd, message):
-    with pytest.warns(pk.PhenokitWarning, match=message):
-        study(f'{ASTHMA}[[phenotypes]]\nname = "x"\nicd = "{icd}"\nnlp = "C0004096"').run()
+def test_codes_that_match_nothing_are_pointed_out(study):
+    text = f'{ASTHMA}[[phenotypes]]\nname = "x"\nnlp = "C0004096"\nicd = '
+    with pytest.warns(pk.PhenokitWarning, match="mentions alone"):
+        study(text + '"ICD10CM:Q99*"').run()
+    with pytest.raises(pk.InputError, match=r"Write 'ICD10CM:J45\*'"):
+        study(text + '"ICD10CM:J45"').run()
 
 
 def test_an_edited_copy_beside_the_study_comes_before_the_bundled_dictionary(study, tmp_path):

@@ -45,7 +45,7 @@ class _Line(NamedTuple):
     text: str
 
 
-_DETAIL_FIELDS = slice(_Line._fields.index(_DETAILS[0]), -1)
+_details_of = attrgetter(*_DETAILS)
 _NOTE_KEYS = ("note_id", "text", ROW, *_DETAILS)
 
 
@@ -64,7 +64,7 @@ class _Cuts:
         return "" if before.endswith("\n") or after.startswith(("\n", "\r")) else "\n"
 
 
-class _Numbering:
+class _LineNumbers:
     """How a table numbers its lines. That is looked into only once a note's are not 1, 2, 3."""
 
     def __init__(self, store: sqlite3.Connection, name: str, blank_gaps: bool) -> None:
@@ -111,7 +111,7 @@ def join_lines(
                 store.executemany(insert, _lines(batch, name, account))
             store.execute("CREATE INDEX by_note ON lines (note, version DESC, number, size)")
             cuts = _cuts(store) if options.line_joiner is None else options.line_joiner
-            numbering = _Numbering(store, name, options.blank_gaps)
+            numbering = _LineNumbers(store, name, options.blank_gaps)
             lines = map(
                 partial(tuple.__new__, _Line), store.execute("SELECT * FROM lines ORDER BY note, version DESC, number")
             )
@@ -199,7 +199,7 @@ def _notes(lines: list[_Line], account: Accounting) -> list[list[_Line]]:
     return []
 
 
-def _joined(lines: list[_Line], cuts: _Cuts | str, numbering: _Numbering, account: Accounting) -> dict[str, Any]:
+def _joined(lines: list[_Line], cuts: _Cuts | str, numbering: _LineNumbers, account: Accounting) -> dict[str, Any]:
     pieces = {line.number: line.text for line in lines}
     account.drop("duplicate", len(lines) - len(pieces))
     account.drop("joined to the line before it", len(pieces) - 1)
@@ -213,8 +213,8 @@ def _joined(lines: list[_Line], cuts: _Cuts | str, numbering: _Numbering, accoun
     if not has_own_breaks and not text.lstrip().startswith(("{\\rtf", "<")):
         # Clarity writes a line break as two spaces. Without breaks, a negation would run on into the next line.
         text = text.replace("  ", " \n")
-    details = lines[0][_DETAIL_FIELDS]
+    details = _details_of(lines[0])
     for line in lines[1:]:
-        if line[_DETAIL_FIELDS] != details:
-            details = tuple(own or later for own, later in zip(details, line[_DETAIL_FIELDS], strict=True))
+        if _details_of(line) != details:
+            details = tuple(own or later for own, later in zip(details, _details_of(line), strict=True))
     return dict(zip(_NOTE_KEYS, (lines[0].note, text, lines[0].row, *details), strict=True))
