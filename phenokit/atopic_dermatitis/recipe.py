@@ -30,11 +30,16 @@ PHENOTYPE = "atopic_dermatitis"
 
 
 def _add_definitions_and_rules(state: State) -> State:
-    """Version 1 relied on the feature definitions and the ConText rules that came with 0.1.0."""
+    """Version 1 relied on the feature definitions and the ConText rules that came with 0.1.0, and had no measures."""
+    dictionary = state["dictionary"] | {"measures": Dictionary.empty().measures}
     definitions = json.loads(files("phenokit.atopic_dermatitis").joinpath("definitions_of_0.1.0.json").read_bytes())
     # What a pipeline of 0.1.0 saved. `Settings` brings that up to date, with that release's rules.
     annotation = json.dumps({"format": 1, "rules": [], "spelling": state["spelling"], "abbreviations": False})
-    return state | {"definitions": FeatureDefinitions(**definitions), "annotation": annotation}
+    return state | {
+        "dictionary": dictionary,
+        "definitions": FeatureDefinitions(**definitions),
+        "annotation": annotation,
+    }
 
 
 @dataclass(eq=False)
