@@ -122,3 +122,8 @@ def test_a_remark_with_a_comma_under_codes(write, rows):
     path = write("c.csv", CODES, "1,2021-02-03,E11.90G", "2,2021-02-03,S72.001G", "Holds PHI, do not forward.")
     with pytest.warns(pk.PhenokitWarning, match="malformed row: 1"):
         assert rows(pk.read_codes(path), "code") == ["E11.90", "S72.001G"]
+
+
+def test_a_total_under_numbered_lines(write, rows):
+    with pytest.warns(pk.PhenokitWarning, match="no patient id: 1"):
+        assert rows(pk.read_notes(write("n.csv", LINES, "1,1,2021-02-03,1,Gout", "Total,,,4,")), "text") == ["Gout"]

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise, tee
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -46,7 +47,7 @@ class _Line(NamedTuple):
 
 
 _details_of = attrgetter(*_DETAILS)
-_NOTE_KEYS = ("note_id", "text", ROW, *_DETAILS)
+_NOTE_KEYS = ("note_id", "text", "is_flat", ROW, *_DETAILS)
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ class _LineNumbers:
         if first.number <= 1 and last.number - first.number < count:
             return 1
         has_start = first.number <= self._step or self._runs_on
-        if not self._blank_gaps and not (has_start and last.number - first.number < count * self._step):
+        may_skip = self._blank_gaps or not (first.patient_id or first.text)  # as a row of totals
+        if not may_skip and not (has_start and last.number - first.number < count * self._step):
             raise InputError(
                 f"In {self._name}, the note of row {first.row} lacks a line, going by its numbers. Give all files of "
                 "the export together, or export it again. If only blank lines were left out, set blank_gaps "
@@ -116,11 +118,40 @@ def join_lines(
                 partial(tuple.__new__, _Line), store.execute("SELECT * FROM lines ORDER BY note, version DESC, number")
             )
             notes = (note for _, same in groupby(lines, attrgetter("note")) for note in _notes(list(same), account))
-            yield from note_batches(_joined(note, cuts, numbering, account) for note in notes)
+            joined, same = tee(_joined(note, cuts, numbering, account) for note in notes)
+            for batch in note_batches(joined):
+                text = _with_line_breaks(
+                    batch["text"], np.array([note["is_flat"] for note in islice(same, len(batch))])
+                )
+                yield batch.set_column(batch.schema.get_field_index("text"), "text", text)
     except sqlite3.OperationalError as error:
         raise InputError(
             f"The lines of {name} could not be sorted ({error}). Set TMPDIR to a folder with room for a copy."
         ) from None
+
+
+def _with_line_breaks(notes: pa.Array, is_flat: np.ndarray) -> pa.Array:
+    r"""Make a line break of every second space in a row, in the notes that have no breaks of their own.
+
+    Clarity writes a break as two spaces. Without it, a negation would run on into the next line. This takes a fifth
+    of the time of `str.replace`, which stops at every space.
+
+    Examples
+    --------
+    >>> _with_line_breaks(pa.array(["a     b ", " c  d", "e  f"]), np.array([True, True, False])).to_pylist()
+    ['a \n \n b ', ' c \nd', 'e  f']
+    """
+    if not is_flat.any():
+        return notes
+    validity, offsets, content = (notes := notes.cast(pa.large_string())).buffers()
+    ends, data = np.frombuffer(offsets, np.int64, len(notes) + 1), np.frombuffer(content, np.uint8).copy()
+    is_space = data[: ends[-1]] == ord(" ")
+    pairs = np.flatnonzero(is_space[:-1] & is_space[1:])
+    note = np.searchsorted(ends, pairs, side="right") - 1
+    pairs = pairs[is_flat[note] & (pairs + 1 < ends[note + 1])]
+    run_starts = np.maximum.accumulate(np.where(np.diff(pairs, prepend=-2) > 1, pairs, 0))
+    data[pairs[(pairs - run_starts) % 2 == 0] + 1] = ord("\n")
+    return pa.Array.from_buffers(notes.type, len(notes), [validity, offsets, pa.py_buffer(data)])
 
 
 def _lines(batch: pa.RecordBatch, name: str, account: Accounting) -> Iterator[tuple[Any, ...]]:
@@ -210,11 +241,9 @@ def _joined(lines: list[_Line], cuts: _Cuts | str, numbering: _LineNumbers, acco
         parts += [joiner if number == before + step else "\n", piece]
     text = "".join(parts)
     has_own_breaks = "\n" in "".join(pieces.values())
-    if not has_own_breaks and not text.lstrip().startswith(("{\\rtf", "<")):
-        # Clarity writes a line break as two spaces. Without breaks, a negation would run on into the next line.
-        text = text.replace("  ", " \n")
+    is_flat = not has_own_breaks and not text.lstrip().startswith(("{\\rtf", "<"))
     details = _details_of(lines[0])
     for line in lines[1:]:
         if _details_of(line) != details:
             details = tuple(own or later for own, later in zip(details, _details_of(line), strict=True))
-    return dict(zip(_NOTE_KEYS, (lines[0].note, text, lines[0].row, *details), strict=True))
+    return dict(zip(_NOTE_KEYS, (lines[0].note, text, is_flat, lines[0].row, *details), strict=True))
