@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from phenokit.jobs import Cluster, Summary
     from phenokit.notes.foreign import PipelineRunner
 
-# Notes are read about this many bytes at a time, which keeps the working arrays in the processor's cache.
-_CHUNK_BYTES = 1 << 19
+# Notes are read about this many bytes at a time, which spreads the fixed cost of each step. More outgrows the cache.
+_CHUNK_BYTES = 1 << 20
 _NOTE_COLUMNS = [name for name in NOTES.names if name != "text"]
 # The name of the rule file that holds the TargetRules which were given in place of a dictionary.
 _GIVEN_AS_DICTIONARY = "dictionary"

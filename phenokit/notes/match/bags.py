@@ -1,6 +1,6 @@
 """Finding the words of a term near one another, in any order and form. `grammar` judges what is found."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ _MOST_STRANGERS = 3  # words of no listed class that a match may pass over, and 
 _HEADING_REACH = 40  # tokens; where an export has lost its line breaks, a heading must still end
 _PAIR_BITS_PER_WORD = 32  # with two pairs to a word, about one absent pair in sixteen seems present
 _STACK = _WINDOW * _MOST_WORDS
+_HALF = np.uint64(32)  # of the bits of a sum
 
 # A label holds a bit for each token that is a word of the term, a bit for the heading, and the position of the bag.
 _HEADED = 1 << _WINDOW
@@ -29,13 +30,17 @@ _SITE, _MODIFIER, _NOUN, _ADJECTIVE = map(ord, (classes.SITE, classes.MODIFIER, 
 _AND, _COMMA, _COLON, _STOP = map(ord, (classes.AND, classes.COMMA, classes.COLON, classes.STOP))
 _HYPHEN, _EMPTY, _FUNCTION = map(ord, (classes.HYPHEN, classes.EMPTY, classes.FUNCTION))
 
-# A partial match: the sum of its words' weights, its last token, its tokens as bits, and its numbers of words and gaps.
-_STATE = np.dtype([("bag", np.uint64), *((name, np.int64) for name in ("last", "used", "words", "gaps"))], align=True)
+# A partial match: the sum of its words' weights, its last token, its tokens as bits, the later tokens that share a term
+# with each of those as bits, and its numbers of words and gaps.
+_STATE = np.dtype(
+    [("bag", np.uint64), *((name, np.int64) for name in ("last", "used", "partners", "words", "gaps"))], align=True
+)
 
 
 class _Index(NamedTuple):
     weight: np.ndarray  # by root: a random number, so that a sum stands for a set of roots
     bags: np.ndarray  # the distinct sums of the terms, sorted
+    first_bag: np.ndarray  # by `_bucket`: where its bags start
     seen: np.ndarray  # a Bloom filter of those sums, and of the sum of each two roots that share a term
 
 
@@ -43,6 +48,7 @@ class _Text(NamedTuple):
     root: np.ndarray
     word_class: np.ndarray
     gap: np.ndarray
+    partners: np.ndarray  # bit n: the word n tokens on is another, and may share a term with this one
 
 
 class WordSet(NamedTuple):
@@ -67,11 +73,13 @@ class Bags:
         self._spelling = np.argsort(sums, kind="stable").astype(np.int32)
         bags, first = np.unique(sums[self._spelling], return_index=True)
         self._first = np.append(first, len(sums)).astype(np.int32)
-        self._index = _Index(weight, bags, seen)
+        first_bag = np.searchsorted(_bucket(bags, len(bags)), np.arange(len(bags) + 1)).astype(np.int32)
+        self._index = _Index(weight, bags, first_bag, seen)
 
     def find(self, tokens: Tokens, words: Words, matched: Spans) -> list[WordSet]:
         """Return the sets of tokens that make up a term, but for those within one of `matched`."""
-        text = _Text(words.root, words.word_class, tokens.gap)
+        text = _Text(words.root, words.word_class, tokens.gap, np.zeros(len(tokens), np.int16))
+        _find_partners(text, self._index)
         found = collect(_search, len(tokens) // 8 + 16, text, self._index, np.empty(_STACK, _STATE))
         reach = np.append(0, matched.stop)[np.searchsorted(matched.first, found.first, "right")]
         headed = found.label & _HEADED > 0
@@ -116,6 +124,33 @@ def _is_marked(seen: np.ndarray, key: np.uint64) -> bool:
     return seen[bit >> 3] & 1 << (bit & 7) != 0
 
 
+@helper
+def _bucket(bag: Any, buckets: int) -> Any:
+    """Return the part of the range of sums in which a sum, or each of an array, lies. Random sums fill them evenly."""
+    return (bag >> _HALF) * np.uint64(buckets) >> _HALF
+
+
+@kernel()
+def _find_partners(text: _Text, index: _Index) -> None:
+    """Fill ``text.partners``. In a pass of their own, the reads of a large filter need not wait for one another."""
+    rooted, oldest, count = np.empty(len(text.root), np.int32), 0, 0  # those from `oldest` on are within reach
+    for at in range(len(text.root)):
+        root = text.root[at]
+        if text.gap[at] >= BLANK or text.word_class[at] in (_STOP, _COLON):
+            oldest = count
+        if not 0 < root < len(index.weight):
+            continue
+        rooted[count] = at
+        while at - rooted[oldest] >= _WINDOW:
+            oldest += 1
+        for earlier in range(oldest, count):
+            token = rooted[earlier]
+            other = text.root[token]
+            shares_term = _is_marked(index.seen, index.weight[root] + index.weight[other])
+            text.partners[token] |= (shares_term & (other != root)) << (at - token)
+        count += 1
+
+
 @kernel()
 def _search(text: _Text, index: _Index, stack: np.ndarray, found: np.ndarray) -> int:
     """Add the matches that start at each token to `found`, and return their number."""
@@ -144,23 +179,26 @@ def _search_from(
     text: _Text, index: _Index, stack: np.ndarray, first: int, heading: int, found: np.ndarray, count: int
 ) -> int:
     """Try each set of later words that may share a term with the word at `first`. Return the new count."""
-    _push(stack[0], index.weight[text.root[first]], first, 1, 1, 0)
+    _push(stack[0], index.weight[text.root[first]], first, 1, text.partners[first], 1, 0)
     waiting = 1
     while waiting:
         waiting -= 1
         state = stack[waiting]
-        bag, last, used, words, gaps = state.bag, state.last, state.used, state.words, state.gaps
+        bag, last, used, partners = state.bag, state.last, state.used, state.partners
+        words, gaps = state.words, state.gaps
         count = _add_if_term(index, bag, first, last, used, found, count)
         if 0 < heading < len(index.weight):
             count = _add_if_term(index, bag + index.weight[heading], first, last, used | _HEADED, found, count)
         skipped, strangers, in_list = 0, 0, False
-        for at in range(last + 1, min(first + _WINDOW, len(text.root))):
-            word_class = text.word_class[at]
-            if words == _MOST_WORDS or text.gap[at] >= BLANK or word_class in (_STOP, _COLON):
+        for at in range(last + 1, first + _WINDOW):
+            distance = at - first
+            if words == _MOST_WORDS or partners >> distance == 0:
                 break
-            if _goes_with(text, index, first, used, at):
-                now_used, now_gaps = used | 1 << (at - first), gaps + (skipped > 0)
-                _push(stack[waiting], bag + index.weight[text.root[at]], at, now_used, words + 1, now_gaps)
+            word_class = text.word_class[at]
+            if partners >> distance & 1:
+                now_bag, now_used = bag + index.weight[text.root[at]], used | 1 << distance
+                now_partners = partners & text.partners[at] << distance
+                _push(stack[waiting], now_bag, at, now_used, now_partners, words + 1, gaps + (skipped > 0))
                 waiting += 1
             skipped += word_class not in (_HYPHEN, _EMPTY)
             strangers += word_class in (_NOUN, _ADJECTIVE)
@@ -171,33 +209,16 @@ def _search_from(
 
 
 @helper
-def _push(state: np.record, bag: np.uint64, last: int, used: int, words: int, gaps: int) -> None:
-    state.bag, state.last, state.used, state.words, state.gaps = bag, last, used, words, gaps
-
-
-@helper
-def _goes_with(text: _Text, index: _Index, first: int, used: int, at: int) -> bool:
-    """Tell whether the word at `at` is new to a match, and shares some term with each of its words."""
-    root = text.root[at]
-    if not 0 < root < len(index.weight):
-        return False
-    for token in range(first, at):
-        if used >> (token - first) & 1:
-            other = text.root[token]
-            if other == root or not _is_marked(index.seen, index.weight[other] + index.weight[root]):
-                return False
-    return True
+def _push(state: np.record, bag: np.uint64, last: int, used: int, partners: int, words: int, gaps: int) -> None:
+    state.bag, state.last, state.used, state.partners, state.words, state.gaps = bag, last, used, partners, words, gaps
 
 
 @helper
 def _add_if_term(index: _Index, bag: np.uint64, first: int, last: int, bits: int, found: np.ndarray, count: int) -> int:
     if not _is_marked(index.seen, bag):
         return count
-    low, high = 0, len(index.bags) - 1
-    while low < high:
-        middle = (low + high) // 2
-        if index.bags[middle] < bag:
-            low = middle + 1
-        else:
-            high = middle
-    return add_span(found, count, first, last + 1, low << _BAG_SHIFT | bits) if index.bags[low] == bag else count
+    bucket = np.int64(_bucket(bag, len(index.bags)))
+    for position in range(index.first_bag[bucket], index.first_bag[bucket + 1]):
+        if index.bags[position] == bag:
+            return add_span(found, count, first, last + 1, position << _BAG_SHIFT | bits)
+    return count

@@ -75,9 +75,9 @@ class LooseTerms:
         form = _capitalised(forms[first:stop], found.used)
         if (built := grammar.read_form(form)) is None:
             return None
-        last_word = fold(tokens.words[tokens.word[stop - 1]])
         if (phrase := grammar.parse(built, *_context(found, forms, breaks))) is None:
             return None
+        last_word = fold(tokens.words[tokens.word[stop - 1]])
         used = [token for token, letter in enumerate(form, first) if letter.isupper()]
         for term, wording in self._nearest(found.bag, words.term[used].tolist(), words.root[used].tolist()):
             if (kind := _kind(found, phrase, wording, form)) is None:

@@ -22,7 +22,7 @@ _SUFFIX = re.compile(
     r"(.{4,}?)(?:ical(?:ly)?|icity|at(?:ion|ed|ing|e)|[ae]n(?:ce|cy|t)|al(?:ly|ity)?|ness|ity|ism|ion|ive|ous|ing|ed"
     r"|ly|ar|ic|ia|is|us|um|ea|eic|[aey])"
 )
-_DOUBLED = re.compile(r"(?<=..([bdgmnprt]))\1$")
+_DOUBLED = tuple(2 * letter for letter in "bdgmnprt")
 # The endings of a condition and of the adjective for one who has it.
 _CONDITIONS = [
     ("ia", "ic"),
@@ -53,11 +53,12 @@ def root(word: str) -> str:
     """
     if word in FAMILIES:
         return "=" + FAMILIES[word]
-    if greek := _GREEK.search(word):
+    if word.endswith(("tic", "atous")) and (greek := _GREEK.search(word)):
         start = word[: greek.start()]
         return start if start.endswith(("plas", "m")) else start + "s"
-    parts = _SUFFIX.fullmatch(word)
-    return _DOUBLED.sub("", parts[1]) if parts else word
+    if parts := _SUFFIX.fullmatch(word):
+        return parts[1][:-1] if parts[1].endswith(_DOUBLED) else parts[1]
+    return word
 
 
 @lru_cache(1 << 14)

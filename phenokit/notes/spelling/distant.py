@@ -70,11 +70,11 @@ def _sift(letters: np.ndarray, low: int, high: int, word: bytes) -> np.ndarray:
     kept, count = np.empty(high - low, np.intp), 0
     for position in range(low, high):
         # An edit takes away one letter and brings one, at most. Each step here clears one bit.
-        unshared = letters[position] ^ own
-        for _ in range(2 * _EDITS):
-            unshared &= unshared - 1
+        lost, brought = letters[position] & ~own, own & ~letters[position]
+        for _ in range(_EDITS):
+            lost, brought = lost & (lost - 1), brought & (brought - 1)
         kept[count] = position
-        count += unshared == 0
+        count += lost | brought == 0
     return kept[:count]
 
 
