@@ -12,7 +12,7 @@ from phenokit.core.errors import InputError, listing
 from phenokit.core.output import StrPath, mark_input
 from phenokit.io import Frame, as_pandas, read_table
 from phenokit.io.clean.cells import Numbers, ids
-from phenokit.io.missing import MISSING
+from phenokit.io.missing import MISSING, MISSING_RESULT_ID
 from phenokit.io.tables.writing import unguarded, write_table
 
 _NEEDED = ["patient_id", "phenotype", "status"]
@@ -84,7 +84,8 @@ def _read_text(path: StrPath) -> pd.DataFrame:
     text = pa.Table.from_pandas(cells, preserve_index=False).combine_chunks().to_batches()
     if not text:
         raise InputError(f"{path} has no rows. Run `phenokit cohort` again.")
-    cells["patient_id"] = ids(unguarded(text[0]["patient_id"]), f"{path}, column 'patient_id',").to_pandas().array
+    patients = ids(unguarded(text[0]["patient_id"]), f"{path}, column 'patient_id',", MISSING_RESULT_ID)
+    cells["patient_id"] = patients.to_pandas().array
     cells["phenotype"] = unguarded(text[0]["phenotype"]).to_pandas().array
     if "probability" in cells:
         known = ~MISSING.in_series(cells["probability"]).to_numpy()

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phenokit.cohort.samples import read_covariates, sample_ids
+from phenokit.cohort.samples import read_covariates, sample_ids, without_placeholders
 from phenokit.cohort.status import UNDECIDED
 from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.core.output import StrPath, atomic_file
@@ -99,7 +99,7 @@ def export_gwas(
     header, control, case = TOOLS[tool]
     table = as_pandas(table)
     wide = _from_cohort(table, probability) if {"phenotype", "status"} <= set(table.columns) else table
-    wide = wide.set_index("patient_id") if "patient_id" in wide.columns else wide
+    wide = without_placeholders(wide.set_index("patient_id") if "patient_id" in wide.columns else wide)
     samples = sample_ids(wide.index, id_map)
     extra = pd.DataFrame() if covariates is None else read_covariates(covariates, samples["patient_id"])
     values = _checked(wide, probability)

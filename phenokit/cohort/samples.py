@@ -1,13 +1,25 @@
 """From patients to genotyped samples: the id map and the covariates."""
 
+import warnings
+
 import pandas as pd
 import pyarrow as pa
 
-from phenokit.core.errors import InputError, listing
+from phenokit.core.errors import InputError, PhenokitWarning, listing
 from phenokit.io import TableLike, is_frame, read_table
 from phenokit.io.clean.cells import ids
-from phenokit.io.missing import MISSING_CATEGORY
+from phenokit.io.missing import MISSING_CATEGORY, MISSING_ID, MISSING_RESULT_ID
 from phenokit.io.tables.arrays import from_series
+
+
+def without_placeholders(table: pd.DataFrame) -> pd.DataFrame:
+    """Leave out rows whose id is a word such as NA. A run of 0.1.0 took those for patients, and no sample has one."""
+    is_placeholder = table.index.isin(set(MISSING_ID) - set(MISSING_RESULT_ID))
+    if not is_placeholder.any():
+        return table
+    message = f"{listing(table.index[is_placeholder])} stood for a missing patient id, and was left out."
+    warnings.warn(message, PhenokitWarning, stacklevel=3)
+    return table[~is_placeholder]
 
 
 def sample_ids(patients: pd.Index, id_map: TableLike | None) -> pd.DataFrame:
@@ -23,8 +35,7 @@ def sample_ids(patients: pd.Index, id_map: TableLike | None) -> pd.DataFrame:
         family = cells["FID"] if "FID" in cells else cells["IID"]
         known = cells[["patient_id", "IID"]].assign(FID=family)
         known = known.apply(lambda column: _ids(column, f"{name}, column {column.name!r},")).set_axis(cells.index)
-        # NA is an id elsewhere, but GWAS tools take it for none.
-        known = known[~known["IID"].isin(["NA"])].dropna(subset=["patient_id", "IID"]).drop_duplicates()
+        known = known.dropna(subset=["patient_id", "IID"]).drop_duplicates()
         if known["FID"].isna().any():
             raise InputError(f"{name}, row {known['FID'].isna().idxmax()}, has no FID. Fill it in, with 0 for none.")
         # SAIGE knows a sample by its IID alone, and a patient written twice would count as a pair of twins.

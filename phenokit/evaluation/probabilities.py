@@ -16,7 +16,7 @@ from phenokit.core.errors import InputError, listing
 from phenokit.core.output import StrPath, mark_input
 from phenokit.io import TableLike, as_pandas, is_frame, read_table
 from phenokit.io.clean.cells import Numbers, ids
-from phenokit.io.missing import MISSING
+from phenokit.io.missing import MISSING, MISSING_RESULT_ID
 from phenokit.io.tables.arrays import from_objects
 from phenokit.io.tables.containers import open_table
 
@@ -150,7 +150,8 @@ def numbers(text: pd.Series, place: str) -> pd.Series:
 def patient_ids(values: pd.Index | pd.Series, place: str) -> pd.Index:
     """Return ids as text, in the form that the readers of notes and codes give them."""
     column = pa.array(values if values.dtype != object else values.map(str, na_action="ignore"), from_pandas=True)
-    text = ids(column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column, f"In {place}, patient_id")
+    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    text = ids(column, f"In {place}, patient_id", MISSING_RESULT_ID)
     if text.null_count:
         raise InputError(f"In {place}, {text.null_count:,} rows have no patient_id. Fill it in or remove them.")
     return pd.Index(text.to_pandas(), name="patient_id")

@@ -65,6 +65,8 @@ MISSING_CODE = MissingWords(_EVERYWHERE)
 #: Ids, for which warehouses write -1 or "unknown". A word that may be a name, as Nan or Na, is an id when spelled so.
 _NO_ID = _USUAL | {"-1", "-1.0", "--", "?", "Null", "Unknown", "Missing", "UNK", "undefined", "(blank)"}
 MISSING_ID = MissingWords({spell(word) for word in _NO_ID for spell in (str, str.upper, str.lower)}, any_case=False)
+#: Ids in tables of results, which name patients as the run did. A run of 0.1.0 may have a patient called NA.
+MISSING_RESULT_ID = MissingWords(_EVERYWHERE, any_case=False)
 #: Code systems, with HL7's and PCORnet's abbreviations of unknown.
 MISSING_SYSTEM = MissingWords(_USUAL | {"unknown", "UNK", "UN", "NI"})
 #: Units, with OMOP's 0 and its name.

@@ -156,3 +156,12 @@ def test_small_traits_are_left_out_and_named(tmp_path):
     genotyped = pd.DataFrame({"patient_id": table.index[1:], "IID": table.index[1:]})
     with pytest.raises(InputError, match=r"'gout'.*--min-cases"):
         cohorts.export_gwas(table, tmp_path / "p.tsv", tool="saige", id_map=genotyped)
+
+
+def test_a_saved_cohort_with_a_placeholder_for_a_patient_opens_and_exports_the_others(tmp_path):
+    write_cohort(COHORT.replace({"patient_id": {"c": "NA"}}), tmp_path / "cohort.csv")
+    cohort = read_cohort(tmp_path / "cohort.csv")
+    assert cohort["patient_id"].tolist()[2] == "NA"
+    with pytest.warns(PhenokitWarning, match="'NA' stood for a missing patient id"):
+        export_gwas(cohort, tmp_path / "out.tsv", tool="saige")
+    assert lines(tmp_path / "out.tsv")[1:] == [["007", "1"], ["-9223372036854775807", "0"], ["d", "NA"]]

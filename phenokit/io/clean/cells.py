@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from phenokit.core.errors import InputError
-from phenokit.io.missing import MISSING_ID, MISSING_TEXT
+from phenokit.io.missing import MISSING_ID, MISSING_TEXT, MissingWords
 from phenokit.io.tables.arrays import NO_TEXT, each_distinct, holds_any, texts
 
 # A formula that keeps zeros from a spreadsheet; 1,234.00; and R's spelling of 100000, which it uses only if exact.
@@ -27,14 +27,14 @@ def labels(column: pa.Array) -> pa.Array:
     return pc.if_else(empty, NO_TEXT, column) if empty.true_count else column
 
 
-def ids(column: pa.Array, place: str) -> pa.Array:
+def ids(column: pa.Array, place: str, missing: MissingWords = MISSING_ID) -> pa.Array:
     """Return a column of ids as text, refusing ids that a number format has rounded."""
     if pa.types.is_integer(column.type):
         return column.cast(pa.string())
     if not pc.ascii_is_decimal(column := texts(column)).false_count:
         return column
     column = labels(column)
-    if (empty := MISSING_ID.in_array(column)).true_count:
+    if (empty := missing.in_array(column)).true_count:
         column = pc.if_else(empty, NO_TEXT, column)
     if not holds_any(column, b".+=,"):
         return column
