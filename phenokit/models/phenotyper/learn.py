@@ -100,11 +100,21 @@ class Learner:
         rest = sample.all_logs @ (self.candidates.without(first.columns).allowed & ~self.candidates.measured)
         features = self.candidates.choose(associate(sample, fit.mean_class, rest))
         fit = LatentClassModel(sample, surrogates, features).fit()
-        if len(surrogates) == 1 and sample.weight @ (fit.log_odds > 0) < FEWEST_PATIENTS:
-            return _by_rule(
-                f"with only codes or only mentions, the fit found fewer than {FEWEST_PATIENTS} likely cases"
-            )
+        if len(surrogates) == 1 and (doubt := self._doubt(features, sample.weight @ (fit.log_odds > 0))):
+            return _by_rule(f"with only codes or only mentions, {doubt}")
         return Learned(project(sample, features.columns, fit, self.ceiling), OK)
+
+    def _doubt(self, features: Features, likely_cases: float) -> str | None:
+        """Return the reason, if any, not to trust a fit that has one surrogate.
+
+        Without a related feature, only the priors and the assumed shape of the counts tell strays from cases. Such a
+        fit is of use for ranking by age and sex, but has no ground to overrule most of the records.
+        """
+        if likely_cases < FEWEST_PATIENTS:
+            return f"the fit found fewer than {FEWEST_PATIENTS} likely cases"
+        if not len(features.columns) and (not len(self.demographics) or likely_cases < self.recorded / 2):
+            return "no related feature tells strays from cases"
+        return None
 
     def _sample(self, importance: np.ndarray, among: np.ndarray | None = None) -> Sample:
         """Return all patients, or those `among` them, thinned if they are many."""

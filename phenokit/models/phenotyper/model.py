@@ -20,7 +20,7 @@ from phenokit.models.phenotyper.size import acts_as_utilization
 from phenokit.models.protocol import OK
 from phenokit.models.scorecard import ScorecardModel
 from phenokit.models.scorecard.card import Scorecard, logs_by_column
-from phenokit.models.scorecard.hierarchy import parent_child_pairs
+from phenokit.models.scorecard.hierarchy import lowered_to_children, parent_child_pairs, rolled_up
 from phenokit.models.scorecard.values import relative_to, typical_values
 
 # Cases that leave no trace add to the prevalence, but nobody can say who they are. So no patient is called a case
@@ -47,6 +47,7 @@ class Phenotyper(ScorecardModel):
     ----------
     cutoff_ : Series
         By phenotype, the probability at or above which the estimated number of cases lies, and at least 0.25.
+        A phecode's is no higher than that of any phecode below it.
     weights_ : csr_array
         Phenotypes by ``features_``: log-odds per unit of log(1 + count).
     terms_, scaling_ : array
@@ -108,11 +109,14 @@ class Phenotyper(ScorecardModel):
 
         learned = self._fit_each(fit, counts)
         self._keep(learned)
+        pairs = parent_child_pairs(self.phenotypes_)
+        self.hierarchy_ = rolled_up(pairs[np.isin(pairs, list(learned)).all(axis=1)], counts)
         self.cutoff_ = pd.Series(np.nan, index=self.status_.index, name="cutoff")
         for k, rows, probabilities in self._score(counts, logs):
             fitted = learned[k].status == OK
             self.cutoff_.iloc[k] = max(prevalence_cutoff(probabilities), _LEAST_CUTOFF) if fitted else rule.CUTOFF
             yield k, rows, probabilities
+        self.cutoff_ = lowered_to_children(self.cutoff_, self.hierarchy_)
         if by_rule := [self.status_.index[k] for k, one in learned.items() if one.status != OK]:
             warnings.warn(
                 f"The data cannot support a fit of {listing(by_rule)}, so a rule stands in: {rule.STATEMENT}. "
@@ -133,8 +137,6 @@ class Phenotyper(ScorecardModel):
         cells = np.concatenate([card.weights for card in cards]), np.concatenate([card.columns for card in cards])
         self.weights_ = sparse.csr_array((*cells, starts), shape=(len(cards), len(self.features_)))
         self.weights_.eliminate_zeros()
-        pairs = parent_child_pairs(self.phenotypes_)
-        self.hierarchy_ = pairs[np.isin(pairs, list(learned)).all(axis=1)]
 
     def _usable_labels(self, counts: Counts) -> dict[int, np.ndarray]:
         """Leave out labels of one class, such as a registry's cases: they would push everyone to that class."""

@@ -72,6 +72,11 @@ def test_a_mart_of_mostly_true_cases_is_not_split_by_severity():
     assert fit_and_score(counts).mean() == pytest.approx(truth.mean(), abs=0.12)
 
 
+def test_most_mild_cases_of_a_mart_are_counted():
+    marts = [topics(4000, prevalence=0.15, features=60, seed=seed).mart() for seed in range(5)]
+    assert np.mean([truth.mean() - fit_and_score(counts).mean() for counts, truth in marts]) < 0.15
+
+
 def test_the_many_work_ups_of_a_rare_disease_are_mostly_not_counted():
     cohorts = [pathways(6000, prevalence=0.01, noise=20, seed=seed) for seed in range(5)]
     assert np.mean([fit_and_score(counts).mean() / truth.mean() for counts, truth in cohorts]) < 3.5
@@ -132,13 +137,15 @@ def test_columns_that_repeat_the_code_are_left_out(cohort, model):
     assert refitted.prevalence_["disease"] == pytest.approx(model.prevalence_["disease"], abs=0.005)
 
 
-@pytest.mark.parametrize(("patients", "prevalence"), [(30_000, 0.01), (5000, 0.1), (3000, 0.4)])
-def test_probabilities_prevalence_and_cutoff_match_the_truth(patients, prevalence):
+@pytest.mark.parametrize(
+    ("patients", "prevalence", "gap"), [(30_000, 0.01, 0.25), (5000, 0.1, 0.12), (3000, 0.4, 0.12)]
+)
+def test_probabilities_prevalence_and_cutoff_match_the_truth(patients, prevalence, gap):
     counts, truth = exponential(patients, prevalence=prevalence, noise=10)
     model = pk.Phenotyper(DISEASE).fit(counts)
     probabilities, flagged = model.predict_proba(counts)["disease"], model.predict(counts)["disease"]
     bands = pd.cut(probabilities, [0, 0.05, 0.3, 0.7, 0.95, 1])
-    assert (probabilities - truth).groupby(bands, observed=True).mean().abs().max() < 0.25
+    assert (probabilities - truth).groupby(bands, observed=True).mean().abs().max() < gap
     assert model.prevalence_["disease"] == pytest.approx(truth.mean(), rel=0.15)
     assert flagged.sum() == pytest.approx(min(probabilities.sum(), (probabilities >= 0.25).sum()), rel=0.01)
 
@@ -148,6 +155,13 @@ def test_a_patient_without_the_code_can_be_a_case(cohort, model):
     likely = uncoded & (model.predict_proba(cohort.counts)["disease"] > 0.7)
     assert likely.sum() > 15
     assert cohort.truth[likely].mean() > 0.7
+
+
+@pytest.mark.parametrize("cohort", [exponential(1500, prevalence=0.5), clinic(4000, prevalence=0.3).mart()])
+def test_an_empty_record_is_near_zero_at_any_utilization(cohort):
+    model = pk.Phenotyper(DISEASE).fit(cohort.counts)
+    empty = pd.DataFrame(0, index=range(5), columns=cohort.counts.columns).assign(HU=[0, 1, 10, 1000, 100_000])
+    assert model.predict_proba(empty)["disease"].between(0, 0.0101, inclusive="right").all()
 
 
 def test_a_model_of_a_data_mart_takes_patients_without_code_or_mention_for_non_cases():
@@ -239,13 +253,31 @@ class TestPhecodes:
         found = model.predict_proba(counts)
         assert (found["250"] >= found["250.2"]).all()
         assert (found["250.2"] >= found["250.21"]).all()
+        called = model.predict(counts)
+        assert (called["250"] >= called["250.2"]).all()
+        assert (called["250.2"] >= called["250.21"]).all()
         raised = found.index[found["250"] == found["250.21"]][0]
         table = model.explain(counts, "250", raised)
         assert table.loc["(narrower phecode)", "contribution"] > 0
         assert table["contribution"].sum() == pytest.approx(logit(found.loc[raised, "250"]), abs=1e-4)
 
+    @pytest.mark.filterwarnings("ignore:The data cannot support a fit")
+    def test_one_that_the_map_does_not_roll_up_makes_no_case_of_the_number_above(self, cohort):
+        glucose = clinic(3000, prevalence=0.3, seed=1).counts["ICD"]
+        counts = cohort.counts.rename(columns={"ICD": "PHECODE:250"}).assign(**{"PHECODE:250.4": glucose})
+        both = [pk.Phenotype(k, icd=f"PHECODE:{k}") for k in ("250", "250.4")]
+        together, alone = (pk.Phenotyper(chosen).fit(counts).predict_proba(counts) for chosen in (both, both[:1]))
+        np.testing.assert_allclose(together["250"], alone["250"], atol=1e-6)
+
 
 class TestRule:
+    def test_age_alone_cannot_overrule_most_of_the_codes(self):
+        counts = exponential(3000, prevalence=0.05, related=0, noise=1).counts[["HU", "ICD"]]
+        counts = counts.assign(NLP=0, **{"VALUE:age": np.random.default_rng(0).uniform(20, 90, 3000)})
+        with pytest.warns(pk.PhenokitWarning, match="a rule stands in"):
+            model = pk.Phenotyper(DISEASE).fit(counts)
+        assert "no related feature" in model.status_["disease"]
+
     @pytest.mark.parametrize(
         ("codes", "reason"),
         [([1, 2, 5], "fewer than 10 patients"), ([1] * 9 + [2], "fewer than 10 likely cases")],
@@ -388,6 +420,8 @@ def test_codes_alone_still_find_the_patients_who_are_coded_again_and_again(seed)
     rng = np.random.default_rng(seed)
     ill, visits = rng.random(400) < 0.17, rng.integers(2, 9, 400)
     counts = pd.DataFrame({"HU": visits, "ICD": rng.binomial(visits, np.where(ill, 0.5, 0.02))})
-    probability = pk.Phenotyper(pk.Phenotype("disease", icd="ICD")).fit(counts).predict_proba(counts)["disease"]
+    with pytest.warns(pk.PhenokitWarning, match="a rule stands in"):
+        probability = pk.Phenotyper(pk.Phenotype("disease", icd="ICD")).fit(counts).predict_proba(counts)["disease"]
+    assert probability.rank().tolist() == counts["ICD"].rank().tolist()
     assert probability[counts["ICD"] >= 3].min() > 0.5
-    assert probability.mean() == pytest.approx(ill.mean(), abs=0.11)
+    assert probability.mean() == pytest.approx(ill.mean(), abs=0.06)
