@@ -131,7 +131,12 @@ def main():
         places = zip(
             table.patients.index[cells.row], comparable(table.features.index.to_series()).iloc[cells.col], strict=True
         )
-        found = dict(zip(places, cells.data, strict=True))
+        # Ingredients are counted beside the export's own codes, and benchmarks.drugs checks them.
+        found = {
+            place: count
+            for place, count in zip(places, cells.data, strict=True)
+            if not place[1].startswith("INGREDIENT:")
+        }
         tables, patients = counter(root / name)
         expected = expected_counts(tables)
         differ = sum(found.get(place) != expected.get(place) for place in found.keys() | expected.keys())
