@@ -30,6 +30,7 @@ class WordTable:
     """
 
     def __init__(self, expected: int = 0) -> None:
+        self._count: int = 0
         self._make_room(max(expected, _FEWEST_WORDS), 0)
 
     def __len__(self) -> int:
