@@ -34,7 +34,7 @@ def words(weights: pd.Series, names: Names) -> list[Word]:
         if prefix == "ICD" and text != column and not column.startswith("PHECODE:"):
             text = f"{column.partition(':')[2]} {text}"  # neighbouring codes' names differ only at the end
         elif prefix and text == column:
-            text = column.partition(":")[2] if prefix == "ICD" else column.replace(":", " ")
+            text = column.partition(":")[2] if prefix in ("ICD", "VALUE") else column.replace(":", " ")
         text = text if len(text) <= _LONGEST else text[: _LONGEST - 1].rstrip() + "…"
         result.append(Word(column, prefix, text, weight, round(size)))
     return result
