@@ -24,6 +24,7 @@ NOTES = [
     ("parkinsons_disease", "Wolff-Parkinson-White syndrome. PD catheter in place.", []),
     ("migraine", "Migraines. Takes Excedrin Migraine.", ["Migraines"]),
     ("bipolar_disorder", "She is bipolar, on lithium. Bipolar cautery was used.", ["bipolar"]),
+    ("depression", "History of depression, bipolar, schizophrenia.", ["depression"]),
     ("anxiety_disorder", "Anxious to go home. Seems anxious. GAD-7 given.", []),
     ("autism", "ASD with a left-to-right shunt.", []),
     ("alcohol_use_disorder", "ETOH abuse. Has an alcoholic drink daily.", ["ETOH abuse"]),
