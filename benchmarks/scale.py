@@ -172,6 +172,12 @@ def codes_benchmark(data, scratch, scale):
     print(f"| pandas in memory, first fifth | {count // 5:,} | {seconds:.1f} | {cpu:.1f} | {peak:.2f} | not saved |")
 
 
+def nearest_in_map(key, known):
+    """Return the key itself or, for an ICD-10 code that the map lacks, its longest beginning there."""
+    parents = (key[:length] for length in range(len(key), len("10A0"), -1) if key.startswith("10"))
+    return next((parent for parent in parents if parent in known), key)
+
+
 def phecodes_benchmark(data, scratch, scale):
     def read(path):
         return pd.read_csv(path, dtype=str)
@@ -187,7 +193,8 @@ def phecodes_benchmark(data, scratch, scale):
         seconds = time.perf_counter() - began
         pairs, parents = (read(data / "vocabulary" / f"{prefix}{part}.csv.gz") for part in ("map", "rollup_map"))
         pairs["key"] = pairs.vocabulary_id.str[3:-2] + pairs.code.str.replace(".", "").str.upper()
-        joined = rows.merge(pairs, on="key").merge(parents, left_on="phecode", right_on="code")
+        mapped = rows.assign(key=rows.key.apply(nearest_in_map, known=set(pairs.key)))
+        joined = mapped.merge(pairs, on="key").merge(parents, left_on="phecode", right_on="code")
         expected = day_counts(joined, "phecode_unrolled").add_prefix("PHECODE:")
         ours = features.to_frame().filter(like="PHECODE:")
         differing = int((ours.sub(expected, fill_value=0).fillna(0) != 0).sum().sum())
