@@ -65,7 +65,7 @@ class Dictionary:
     >>> [phenotype.name for phenotype in dictionary.phenotypes]
     ['asthma', 'copd']
     >>> dictionary.code_set("asthma")
-    ('ICD9CM:493*', 'ICD10CM:J45*')
+    ('ICD9CM:493*', 'ICD10CM:J45*', 'ICD10CM:J46')
     """
 
     terms: pd.DataFrame
@@ -175,7 +175,7 @@ class Dictionary:
         Examples
         --------
         >>> Dictionary.load("epilepsy").code_set("epilepsy")
-        ('ICD9CM:345*', 'ICD10CM:G40*')
+        ('ICD9CM:345*', 'ICD10CM:G40*', 'ICD10CM:G41*')
         """
         for name in names:
             if name not in self._code_sets:
