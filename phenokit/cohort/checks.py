@@ -10,7 +10,6 @@ from phenokit.cohort.evidence import Evidence
 from phenokit.dictionary import Phenotype
 from phenokit.evaluation.probabilities import Thresholds, threshold_of
 from phenokit.features.table import column_kind
-from phenokit.models.foreign import model_of
 from phenokit.models.protocol import BY_RULE, OK, Reported
 
 _FEWEST_WITH_EVIDENCE = 20  # as for a phecode to be fitted at all
@@ -49,6 +48,8 @@ def check_fits(
     >>> check_fits(probabilities, Evidence(counts, Phenotype("asthma", icd="J45")))["doubts"].tolist()
     ['30 of its 60 cases have no code or mention']
     """
+    from phenokit.models.foreign import model_of  # here, so that opening a finished run does not load scikit-learn
+
     rows, checks = evidence.rows(probabilities.index), []
     kinds = set(evidence.features.features["kind"])
     for name, column in probabilities.items():

@@ -13,7 +13,6 @@ from contextlib import contextmanager, suppress
 from typing import Any, Protocol, TypeVar
 
 from phenokit.core.errors import InputError, PhenokitError, PhenokitWarning
-from phenokit.core.jit import cores
 from phenokit.jobs.chunks import Chunk
 from phenokit.jobs.protocol import BatchAnnotator
 
@@ -100,6 +99,8 @@ class _LocalPool:
     def start(self) -> None:
         # Unlike multiprocessing's, loky's workers neither fork the parent's threads nor run the user's script again.
         from joblib.externals import loky
+
+        from phenokit.core.jit import cores  # here, so that opening a finished run does not load numba
 
         self._starts += 1
         self._size = (self._workers or min(cores(), loky.cpu_count())) - 1
