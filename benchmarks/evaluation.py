@@ -192,10 +192,15 @@ def _hospital(patients, phenotypes):
     text = "The patient has asthma. " + "Other findings are unremarkable. " * 30
     notes = codes[["patient_id", "date"]][: 5 * patients].assign(note_id=lambda t: t.index.astype(str), text=text)
     spans = {"start": 16, "end": 22, "text": "asthma", "sentence_start": 0, "sentence_end": 23}
-    mentions = notes.assign(concept="C1", **spans, **dict.fromkeys(FLAGS, False))
+    # A patient with a mention that counts is never a control, so half of them have only negated ones.
+    affirmed = np.arange(patients) % 2 == 0
+    flags = dict.fromkeys(FLAGS, False) | {"negated": ~affirmed[who[: len(notes)]]}
+    mentions = notes.assign(concept="C1", **spans, **flags)
     counts = sparse.csr_array((np.ones(len(who)), (who, what)))
     columns = pd.Index([*("CPT:" + names), "C1", "HU"])
-    features = pk.FeatureTable(sparse.hstack([counts, np.full((patients, 2), 5)]), ids, columns)
+    features = pk.FeatureTable(
+        sparse.hstack([counts, np.column_stack([5 * affirmed, np.full(patients, 5)])]), ids, columns
+    )
     defined = [pk.Phenotype(str(k), icd=columns[k], nlp="C1" if k < 6 else ()) for k in range(phenotypes)]
     scores = pd.DataFrame(generator.random((phenotypes, patients)).T ** 12, ids, [p.name for p in defined], copy=False)
     return scores, pk.Evidence(features, defined, codes=codes, mentions=mentions, notes=notes), mentions, notes
