@@ -23,6 +23,8 @@ Work = Callable[[BatchAnnotator, Chunk], Any]
 _START_AFTER_SECONDS = 1.5
 _LARGE_BYTES = 100_000_000
 _MOST_STARTS = 3
+# loky replaces a worker that has grown by 300 MB since its first task, as one does that goes on to load medspaCy.
+_LEAKED_BYTES = 2_000_000_000
 
 
 class Pool(Protocol):
@@ -152,6 +154,9 @@ def worker_annotator(fingerprint: str, pickled: bytes) -> BatchAnnotator:
 
 
 def _set_up(parent: int, fingerprint: str, pickled: bytes) -> None:
+    from joblib.externals.loky import process_executor
+
+    process_executor._MAX_MEMORY_LEAK_SIZE = _LEAKED_BYTES
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the parent answers for all
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
     worker_annotator(fingerprint, pickled)
